@@ -1,0 +1,28 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module';
+import { Command, CommanderError } from 'commander';
+import { messageOf } from '../text/printable.js';
+import { addAuthCommands } from './commands/auth.js';
+import { addConfigCommands } from './commands/config.js';
+import { addGatewayCommands } from './commands/gateway.js';
+import { addModelCommands } from './commands/model.js';
+import { tell, UsageError } from './terminal.js';
+
+const { version, description } = createRequire(import.meta.url)('mcp-signalbox/package.json');
+const program = new Command('signalbox').description(description).version(version).exitOverride();
+
+addModelCommands(program);
+addConfigCommands(program);
+addAuthCommands(program);
+addGatewayCommands(program);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  // Commander has printed its own errors, and throws for --help too.
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
+  else {
+    tell(`signalbox: ${messageOf(error)}`);
+    process.exitCode = error instanceof UsageError || (error as Error).name === 'ConfigError' ? 2 : 1;
+  }
+}

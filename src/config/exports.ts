@@ -1,0 +1,1 @@
+export type { RuntimeConfig } from './schema.js';

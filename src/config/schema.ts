@@ -1,0 +1,3 @@
+export interface RuntimeConfig {
+  mcpServers?: Record<string, unknown>;
+}

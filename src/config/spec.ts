@@ -1,0 +1,109 @@
+import type { GatewayConfig } from './gateway-schema.js';
+import type { OAuthConfig } from './oauth-schema.js';
+
+export interface Settings {
+  timeoutMs: number;
+  maxTimeoutMs: number;
+  approvalTimeoutMs: number;
+  connectTimeoutMs: number;
+  healthIntervalMs: number;
+  healthTimeoutMs: number;
+  restart: 'always' | 'never';
+  graceMs: number;
+  required: boolean;
+  lazy: boolean;
+  idleMs?: number;
+  maxConcurrent: number;
+  maxQueued: number;
+  maxMessageBytes: number;
+  trustAnnotations: boolean;
+  pin: boolean;
+}
+
+export interface StdioTarget {
+  type: 'stdio';
+  command: string;
+  args: string[];
+  /** The entry's own variables, without the inherited ones. */
+  env: Record<string, string>;
+  cwd?: string;
+}
+
+export interface RemoteTarget {
+  /** `remote` tries Streamable HTTP, then SSE. */
+  type: 'http' | 'sse' | 'remote';
+  /** Without a user and password: those have become an `Authorization` header. */
+  url: string;
+  headers: Record<string, string>;
+  headersHelper?: string;
+  /** A PEM file of further certificate authorities to trust. */
+  caFile?: string;
+  oauth?: OAuthConfig;
+}
+
+export interface InProcessTarget {
+  type: 'sdk';
+  instance: { connect(transport: never): unknown };
+}
+
+/** An entry that is never started. */
+export type UnusableTarget = { type: 'unusable'; problem: string } | { type: 'disabled' };
+
+export type Target = StdioTarget | RemoteTarget | InProcessTarget | UnusableTarget;
+
+/** One server, with variables expanded and defaults filled in. */
+export interface ServerSpec {
+  /** As configured. */
+  name: string;
+  target: Target;
+  settings: Settings;
+  /** Pins the protocol era. */
+  protocol?: 'legacy' | '2026-07-28';
+  roots?: { uri: string; name?: string }[];
+  /** Filters by the tools' own names. */
+  includeTools?: string[];
+  excludeTools: string[];
+  /** Settings of single tools, by their own names. */
+  tools: Record<string, { timeoutMs?: number }>;
+  /** Tools that a deferring toolset offers from the start: all of them, or these. */
+  alwaysLoad: boolean | string[];
+  /** Values that must appear in no log, event, snapshot or error. */
+  secrets: string[];
+}
+
+export interface Permissions {
+  allow: string[];
+  ask: string[];
+  deny: string[];
+  /** These block whatever `denyMode` says. */
+  managedDeny: string[];
+  default: 'allow' | 'ask' | 'deny';
+  denyMode: 'block' | 'ask';
+  /** The file that each rule came from, where it is known. */
+  sources: Record<string, string>;
+}
+
+export interface CommandHook {
+  /** An exact name, a server prefix, a list with `|` or `,`, or a regular expression. */
+  matcher?: string;
+  command: string;
+  timeoutMs: number;
+  cwd?: string;
+}
+
+export interface ResolvedConfig {
+  servers: ServerSpec[];
+  /** For built-ins, and for calls whose server is not known. */
+  defaults: Settings;
+  permissions: Permissions;
+  hooks: { before: CommandHook[]; after: CommandHook[] };
+  /** From a further name to the callable name that it stands for. */
+  aliases: Record<string, string>;
+  audit?: { file: string; arguments: boolean };
+  /** A `redis://` URL. Without one, state lives in files. */
+  store?: string;
+  /** The budget for one result that a model reads. */
+  maxResultTokens: number;
+  gateway: GatewayConfig;
+  warnings: string[];
+}

@@ -1,0 +1,54 @@
+import type { LoggingLevel, Tool } from '@modelcontextprotocol/client';
+import type { Delivery, ErrorCode } from './outcome.js';
+import type { State } from './registry.js';
+
+export interface Decision {
+  action: 'allow' | 'ask' | 'deny';
+  /** Why, in words. It names the rule and its file, if a rule decided. */
+  reason: string;
+  /** The rule that decided, as it was written. */
+  rule?: string;
+}
+
+export interface TransitionEvent {
+  type: 'transition';
+  server: string;
+  from: State;
+  to: State;
+  at: number;
+  reason?: string;
+}
+
+export interface CallEvent {
+  type: 'call';
+  /** When the call ended. */
+  at: number;
+  /** The name that the caller used. */
+  name: string;
+  /** `null` for a built-in, or when no server has such a name. */
+  server: string | null;
+  /** The tool's own name at its server. Missing when the tool was not found. */
+  tool?: string;
+  caller?: string;
+  decision?: Decision;
+  durationMs: number;
+  ok: boolean;
+  error?: { code: ErrorCode; delivery: Delivery; message: string };
+}
+
+export interface ToolsEvent {
+  type: 'tools';
+  server: string;
+  at: number;
+  /** A tool that was added has no `before`, and one that was removed has no `after`. */
+  changes: { tool: string; before?: Tool; after?: Tool }[];
+}
+
+/** Later releases may add types. */
+export type RuntimeEvent =
+  | TransitionEvent
+  | CallEvent
+  | ToolsEvent
+  | { type: 'warning'; server?: string; at: number; message: string }
+  | { type: 'login'; server: string; at: number; url: string }
+  | { type: 'log'; server: string; at: number; level: LoggingLevel; logger?: string; data: unknown };

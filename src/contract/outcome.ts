@@ -1,0 +1,39 @@
+import type { CallToolResult } from '@modelcontextprotocol/client';
+
+/** `not-sent`: it did not run. `unknown`: it may have run. `answered`: the server replied. */
+export type Delivery = 'not-sent' | 'unknown' | 'answered';
+
+/** Later releases may add codes. */
+export type ErrorCode =
+  | 'unknown-tool'
+  | 'invalid-arguments'
+  | 'denied'
+  | 'unavailable'
+  | 'auth-required'
+  | 'overloaded'
+  | 'tool-changed'
+  | 'timeout'
+  | 'cancelled'
+  | 'closed'
+  | 'connection-lost'
+  | 'http-error'
+  | 'tool-error'
+  | 'server-error'
+  | 'malformed-result'
+  | 'result-too-large'
+  | 'result-blocked';
+
+export interface CallError {
+  code: ErrorCode;
+  delivery: Delivery;
+  /** Written for a model: what happened, whether it may have run, and what to do next. */
+  message: string;
+  /** The server's own JSON-RPC error, with `server-error`. */
+  rpc?: { code: number; message: string; data?: unknown };
+}
+
+export type Outcome<Result> =
+  | { ok: true; result: Result; warnings?: string[] }
+  | { ok: false; error: CallError; result?: Result; warnings?: string[] };
+
+export type CallOutcome = Outcome<CallToolResult>;

@@ -1,0 +1,34 @@
+import type { ZodType } from 'zod';
+
+export interface RecordKind<Value> {
+  /** Lower-case letters and dashes. */
+  name: string;
+  /** The format version that every record of this kind carries. */
+  version: number;
+  schema: ZodType<Value>;
+  /** A shared store encrypts these. */
+  secret?: boolean;
+}
+
+export type Stored<Value> =
+  | { status: 'found'; value: Value }
+  | { status: 'missing' }
+  /** It was set aside. The key stays `damaged` until it is written or removed. */
+  | { status: 'damaged' }
+  /** A later release wrote it. It is left untouched, so `write` and `remove` reject. */
+  | { status: 'newer' };
+
+/** State that outlives the process, safe for several processes at once. A key is any text. */
+export interface Store {
+  read<Value>(kind: RecordKind<Value>, key: string): Promise<Stored<Value>>;
+  /** The records of this kind that can be read. */
+  list<Value>(kind: RecordKind<Value>): Promise<{ key: string; value: Value }[]>;
+  /** With `ttlMs`, the record goes missing after that time and its space is freed. */
+  write<Value>(kind: RecordKind<Value>, key: string, value: Value, options?: { ttlMs?: number }): Promise<void>;
+  remove(kind: RecordKind<unknown>, key: string): Promise<void>;
+  /** Runs `work` while no other process or task holds this key's lock. */
+  withLock<Result>(kind: RecordKind<unknown>, key: string, work: () => Promise<Result>): Promise<Result>;
+  /** Calls back within 2 s after any process changes this record, until the returned function is called. */
+  watch(kind: RecordKind<unknown>, key: string, onChange: () => void): () => void;
+  close(): Promise<void>;
+}
