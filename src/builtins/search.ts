@@ -1,0 +1,63 @@
+import type { BuiltinTool } from '../contract/options.js';
+import type { Registry, ToolEntry } from '../contract/registry.js';
+import type { View } from '../contract/runtime.js';
+import { shorten } from '../text/printable.js';
+import { describeMissingServers } from './missing-servers.js';
+
+export const SEARCH_TOOL = 'search_tools';
+
+const DEFAULT_LIMIT = 5;
+const MAX_LIMIT = 20;
+const MAX_SUMMARY_LENGTH = 200;
+const MAX_SERVER_LIST_LENGTH = 2000;
+
+export interface SearchToolOptions {
+  /** The name that the caller knows a tool by. Default: its callable name. */
+  nameOf?(tool: ToolEntry): string;
+  /** Told what was found before the caller is, so that those tools can be offered by then. */
+  onFound?(tools: ToolEntry[]): void | Promise<void>;
+  /** Puts whole definitions in the result, for a caller whose list of tools may not grow. */
+  withSchemas?: boolean;
+}
+
+/** The tool with which a model finds the tools that it was not given. */
+export function searchTool(view: View, options: SearchToolOptions = {}): BuiltinTool {
+  const { nameOf = (tool) => tool.name, onFound, withSchemas } = options;
+
+  function describe(tool: ToolEntry): string {
+    const { description, inputSchema } = tool.definition;
+    if (withSchemas) return JSON.stringify({ name: nameOf(tool), description: description ?? '', inputSchema });
+    return `- ${nameOf(tool)}: ${shorten(`${description ?? ''}`.replace(/\s+/g, ' ').trim(), MAX_SUMMARY_LENGTH)}`;
+  }
+
+  return {
+    name: SEARCH_TOOL,
+    description:
+      'Finds tools and makes them callable. Many more tools exist than you were given, so search before you decide ' +
+      'that something cannot be done. Search for one capability at a time.',
+    inputSchema: {
+      type: 'object',
+      properties: {
+        query: { type: 'string', description: 'What the tool should do, in a few words, or its exact name.' },
+        limit: { type: 'integer', minimum: 1, maximum: MAX_LIMIT, description: `Default: ${DEFAULT_LIMIT}.` },
+      },
+      required: ['query'],
+    },
+    annotations: { readOnlyHint: true },
+    async run({ query, limit = DEFAULT_LIMIT }: { query: string; limit?: number }) {
+      // The runtime knows its own spelling of a name, but not the caller's.
+      const named = options.nameOf ? view.snapshot().tools.filter((tool) => nameOf(tool) === query.trim()) : [];
+      const found = await view.search(named[0]?.name ?? query, { limit });
+      await onFound?.(found);
+      const registry = view.snapshot();
+      const lines = found.length > 0 ? ['You can call these tools now:', ...found.map(describe)] : [noMatch(registry)];
+      return { content: [{ type: 'text', text: [...lines, ...describeMissingServers(registry)].join('\n') }] };
+    },
+  };
+}
+
+function noMatch({ tools }: Registry): string {
+  const servers = [...new Set(tools.flatMap((tool) => tool.server ?? []))].join(', ');
+  const hint = servers && ` Try other words, or the name of a server: ${shorten(servers, MAX_SERVER_LIST_LENGTH)}`;
+  return `No tool matches.${hint}`;
+}

@@ -1,0 +1,28 @@
+import { stemmer } from 'stemmer';
+
+const WORD = /[\p{L}\p{N}\p{M}]+/gu;
+const CAMEL_JOINT = /(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})/u;
+const UNSPACED_SCRIPT = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/u;
+const STOP_WORDS = new Set(
+  `a about also am an and any are as at be been but by can could did do does for from had has have how i if in into is it
+  its me my of on or our please s should so some such than that the their them then there these they this those to us was
+  we were what when where whether which while who will with would you your`.split(/\s+/),
+);
+
+const segmenter = new Intl.Segmenter('en', { granularity: 'word' });
+
+/** The terms that a text is indexed and sought by: its words, with identifiers split, as lower-case stems. */
+export function termsOf(text: string): string[] {
+  return (text.normalize('NFKC').match(WORD) ?? [])
+    .flatMap(wordsIn)
+    .map((word) => word.toLowerCase())
+    .filter((word) => !STOP_WORDS.has(word))
+    .map(stemmer);
+}
+
+function wordsIn(run: string): string[] {
+  if (UNSPACED_SCRIPT.test(run)) return Array.from(segmenter.segment(run), ({ segment }) => segment);
+  const parts = run.split(CAMEL_JOINT);
+  // "GitHub" is sought as "github" at least as often as by its halves.
+  return parts.length > 1 ? [run, ...parts] : parts;
+}
