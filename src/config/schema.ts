@@ -1,3 +1,117 @@
-export interface RuntimeConfig {
-  mcpServers?: Record<string, unknown>;
+import { z } from 'zod';
+import { gatewaySchema } from './gateway-schema.js';
+import { oauthSchema } from './oauth-schema.js';
+
+/** Node fires a longer timer at once. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;
+
+const duration = z.number().min(1).max(MAX_TIMER_MS);
+const count = z.int().min(1);
+const text = z.string().min(1);
+const names = z.array(z.string());
+const flag = z.boolean();
+const values = z.record(
+  z.string(),
+  z.union([z.string(), z.number(), flag], 'must be text, a number, true or false').optional(),
+);
+
+export const settingsSchema = z
+  .strictObject({
+    timeoutMs: duration,
+    maxTimeoutMs: duration,
+    approvalTimeoutMs: duration,
+    connectTimeoutMs: duration,
+    healthIntervalMs: duration,
+    healthTimeoutMs: duration,
+    restart: z.enum(['always', 'never']),
+    graceMs: z.number().min(0).max(MAX_TIMER_MS),
+    required: flag,
+    lazy: flag,
+    idleMs: duration,
+    maxConcurrent: count,
+    maxQueued: z.int().min(0),
+    maxMessageBytes: count,
+    trustAnnotations: flag,
+    pin: flag,
+  })
+  .partial();
+
+export const entrySchema = z
+  .strictObject({
+    type: z.enum(['stdio', 'http', 'streamable-http', 'sse', 'ws', 'sdk']),
+    command: text,
+    args: names,
+    env: values,
+    cwd: text,
+    url: text,
+    headers: values,
+    headersHelper: text,
+    caFile: text,
+    oauth: oauthSchema,
+    instance: z.custom<{ connect(transport: never): unknown }>(
+      (value) => typeof (value as { connect?: unknown } | null)?.connect === 'function',
+      'must have a connect(transport) method, as an McpServer has',
+    ),
+    disabled: flag,
+    protocol: z.enum(['legacy', '2026-07-28']),
+    roots: z.array(
+      z.union([text, z.strictObject({ uri: text, name: z.string().optional() })], 'must be a path or { uri, name }'),
+    ),
+    includeTools: names,
+    excludeTools: names,
+    tools: z.record(z.string(), z.strictObject({ timeoutMs: duration.optional() })),
+    alwaysLoad: z.union([flag, names], 'must be true, false or a list of tool names'),
+    ...settingsSchema.shape,
+  })
+  .partial();
+
+const hookGroups = z.array(
+  z.strictObject({
+    matcher: z.string().optional(),
+    hooks: z.array(
+      z.strictObject({
+        type: z.literal('command').optional(),
+        command: text,
+        timeout: z
+          .number()
+          .positive()
+          .max(Math.floor(MAX_TIMER_MS / 1000))
+          .optional(),
+        cwd: text.optional(),
+      }),
+    ),
+  }),
+);
+
+/** Everything but the server entries, which are checked one by one. */
+export const topLevelSchema = z
+  .strictObject({
+    $schema: z.string(),
+    mcpServers: z.record(z.string(), z.unknown()),
+    defaults: settingsSchema,
+    permissions: z
+      .strictObject({
+        allow: names,
+        ask: names,
+        deny: names,
+        default: z.enum(['allow', 'ask', 'deny']),
+        denyMode: z.enum(['block', 'ask']),
+      })
+      .partial(),
+    hooks: z.strictObject({ PreToolUse: hookGroups, PostToolUse: hookGroups }).partial(),
+    aliases: z.record(z.string(), text),
+    audit: z.strictObject({ file: text, arguments: flag.optional() }),
+    store: text,
+    maxResultTokens: count,
+    gateway: gatewaySchema,
+    plugins: z.array(text),
+  })
+  .partial();
+
+export type ServerEntry = z.input<typeof entrySchema>;
+export type TopLevel = Omit<z.input<typeof topLevelSchema>, 'mcpServers'>;
+
+/** What `runtime.config.json` holds, and what `createRuntime` takes. */
+export interface RuntimeConfig extends TopLevel {
+  mcpServers?: Record<string, ServerEntry>;
 }

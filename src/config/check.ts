@@ -1,0 +1,60 @@
+import type { output, ZodObject } from 'zod';
+import { isObject } from '../text/json.js';
+import { ConfigError, describeIssues, EntryError, placeOf } from './errors.js';
+import { isCommentKey, nearMiss, suggestion } from './near-miss.js';
+import { entrySchema, type ServerEntry, topLevelSchema } from './schema.js';
+
+export type Warn = (message: string) => void;
+
+// A schema runs once or a few times, which does not repay compiling it.
+const ONCE = { jitless: true };
+
+/** Throws a `ConfigError` for what cannot be used. An unknown key that resembles none of ours is only a warning. */
+export function checkTopLevel(config: unknown, warn: Warn): output<typeof topLevelSchema> {
+  if (!isObject(config)) throw new ConfigError('The config must be an object, such as { "mcpServers": {} }.');
+  const known = knownKeys(config, topLevelSchema, [], warn);
+  for (const section of ['defaults', 'permissions', 'hooks', 'audit'] as const) {
+    const value = known[section];
+    if (isObject(value)) known[section] = knownKeys(value, topLevelSchema.shape[section].unwrap(), [section], warn);
+  }
+  const parsed = topLevelSchema.safeParse(known, ONCE);
+  if (!parsed.success) throw new ConfigError(describeIssues(parsed.error.issues));
+  return parsed.data;
+}
+
+/** Throws an `EntryError` for what cannot be used. */
+export function checkEntry(entry: unknown, warn: Warn): ServerEntry {
+  if (!isObject(entry)) throw new EntryError('The entry must be an object with a "command" or a "url".');
+  const keys = Object.keys(entrySchema.shape);
+  const unknown = Object.keys(entry).filter((key) => !keys.includes(key));
+  for (const key of unknown) if (!isCommentKey(key)) warn(`The key "${key}" is ignored.${suggestion(key, keys)}`);
+  const parsed = entrySchema.safeParse(Object.fromEntries(keys.filter((key) => key in entry).map(pairOf(entry))), ONCE);
+  if (!parsed.success) {
+    const { type } = entry;
+    const types = entrySchema.shape.type.unwrap().options;
+    const hint = typeof type === 'string' && !(types as string[]).includes(type) ? suggestion(type, types) : '';
+    throw new EntryError(describeIssues(parsed.error.issues) + hint);
+  }
+  const { command, url, instance } = parsed.data;
+  if (command === undefined && url === undefined && instance === undefined) {
+    const slip = unknown.find((key) => nearMiss(key, ['command', 'url']));
+    const hint = slip === undefined ? '' : ` It has "${slip}".${suggestion(slip, ['command', 'url'])}`;
+    throw new EntryError(`The entry needs a "command" or a "url".${hint}`);
+  }
+  return parsed.data;
+}
+
+function knownKeys(value: Record<string, unknown>, schema: ZodObject, parents: string[], warn: Warn) {
+  const keys = Object.keys(schema.shape);
+  for (const key of Object.keys(value)) {
+    if (keys.includes(key) || isCommentKey(key)) continue;
+    const place = placeOf([...parents, key]);
+    if (nearMiss(key, keys)) throw new ConfigError(`${place} is not a known key.${suggestion(key, keys)}`);
+    warn(`The key ${place} is ignored.`);
+  }
+  return Object.fromEntries(keys.filter((key) => key in value).map(pairOf(value)));
+}
+
+function pairOf(value: Record<string, unknown>): (key: string) => [string, unknown] {
+  return (key) => [key, value[key]];
+}

@@ -1,0 +1,33 @@
+import { distance } from 'fastest-levenshtein';
+
+/** The known word that this one is probably a slip for. */
+export function nearMiss(word: string, known: readonly string[]): string | undefined {
+  const bare = simplify(word);
+  const reach = bare.length > 4 ? 2 : 1;
+  return known
+    .filter((candidate) => Math.abs(candidate.length - word.length) <= 4)
+    .map((candidate) => ({ candidate, steps: stepsBetween(bare, simplify(candidate)) }))
+    .filter(({ steps }) => steps <= reach)
+    .sort((a, b) => a.steps - b.steps)[0]?.candidate;
+}
+
+/** A sentence to append to a message, or nothing. */
+export function suggestion(word: string, known: readonly string[]): string {
+  const meant = nearMiss(word, known);
+  return meant === undefined ? '' : ` Did you mean "${meant}"?`;
+}
+
+/** JSON has no comments, so people write them as keys. */
+export function isCommentKey(key: string): boolean {
+  return /^(\/\/|[#$_]|comments?$|description$|notes?$)/i.test(key);
+}
+
+function simplify(word: string): string {
+  return word.toLowerCase().replace(/[-_ ]/g, '');
+}
+
+function stepsBetween(a: string, b: string): number {
+  const steps = distance(a, b);
+  const isSwap = steps === 2 && [...a].sort().join('') === [...b].sort().join('');
+  return isSwap ? 1 : steps;
+}

@@ -1,0 +1,109 @@
+import { resolve } from 'node:path';
+import { serverLabel } from '../text/names.js';
+import { checkTopLevel } from './check.js';
+import { ConfigError } from './errors.js';
+import { gatewaySchema } from './gateway-schema.js';
+import { type LoadedTopLevel, loadedOf } from './loaded.js';
+import { resolveServer, withSettings } from './resolve-server.js';
+import type { RuntimeConfig, TopLevel } from './schema.js';
+import type { CommandHook, ResolvedConfig, ServerSpec, Settings } from './spec.js';
+import { Expansion, plainSyntax } from './variables.js';
+
+export const DEFAULT_SETTINGS: Settings = {
+  timeoutMs: 30_000,
+  maxTimeoutMs: 600_000,
+  approvalTimeoutMs: 300_000,
+  connectTimeoutMs: 30_000,
+  healthIntervalMs: 15_000,
+  healthTimeoutMs: 5_000,
+  restart: 'always',
+  graceMs: 30_000,
+  required: false,
+  lazy: false,
+  maxConcurrent: 256,
+  maxQueued: 10_000,
+  maxMessageBytes: 64 * 1024 * 1024,
+  trustAnnotations: true,
+  pin: false,
+};
+const DEFAULT_RESULT_TOKENS = 25_000;
+const DEFAULT_HOOK_SECONDS = 60;
+
+/** Checks a config, expands its variables and fills in the defaults. It reads no file. */
+export function resolveConfig(config: RuntimeConfig): ResolvedConfig {
+  const warnings: string[] = [];
+  const top = checkTopLevel(config, (message) => warnings.push(message));
+  const loaded = loadedOf<LoadedTopLevel>(config);
+  const defaults = withSettings(DEFAULT_SETTINGS, top.defaults ?? {});
+  const servers = Object.entries(config.mcpServers ?? {}).map(([name, entry]) =>
+    resolveServer(name, entry, defaults, (message) => warnings.push(`Server "${name}": ${message}`)),
+  );
+  if (!loaded && top.plugins?.length) warnings.push('"plugins" is ignored: only loadConfig() reads plugin folders.');
+
+  const expand = (key: string, text: string) => (loaded ? text : expandSetting(key, text));
+  const { allow = [], ask = [], deny = [], default: fallback = 'ask', denyMode = 'block' } = top.permissions ?? {};
+  return {
+    servers: withoutCollisions(servers),
+    defaults: { ...defaults, maxTimeoutMs: Math.max(defaults.maxTimeoutMs, defaults.timeoutMs) },
+    permissions: {
+      allow,
+      ask,
+      deny,
+      managedDeny: loaded?.managedDeny ?? [],
+      default: fallback,
+      denyMode,
+      sources: Object.assign(Object.create(null), loaded?.ruleSources),
+    },
+    hooks: { before: hooksOf(top.hooks?.PreToolUse), after: hooksOf(top.hooks?.PostToolUse) },
+    aliases: Object.assign(Object.create(null), top.aliases),
+    ...(top.audit && {
+      audit: { file: resolve(expand('audit.file', top.audit.file)), arguments: top.audit.arguments ?? false },
+    }),
+    ...(top.store && storeOf(expand('store', top.store))),
+    maxResultTokens: top.maxResultTokens ?? DEFAULT_RESULT_TOKENS,
+    gateway: top.gateway ?? gatewaySchema.parse({}),
+    warnings,
+  };
+}
+
+function withoutCollisions(servers: ServerSpec[]): ServerSpec[] {
+  const byLabel = new Map<string, ServerSpec[]>();
+  for (const server of servers) {
+    const label = serverLabel(server.name);
+    if (server.target.type !== 'disabled') byLabel.set(label, [...(byLabel.get(label) ?? []).slice(0, 1), server]);
+  }
+  return servers.map((server) => {
+    const label = serverLabel(server.name);
+    const other = byLabel.get(label)?.find((candidate) => candidate !== server);
+    if (!other || server.target.type === 'disabled') return server;
+    const problem = `"${server.name}" and "${other.name}" would both name their tools mcp__${label}__*. Rename one.`;
+    return { ...server, target: { type: 'unusable', problem } };
+  });
+}
+
+function hooksOf(groups: NonNullable<TopLevel['hooks']>['PreToolUse'] = []): CommandHook[] {
+  return groups.flatMap(({ matcher, hooks }) =>
+    hooks.map(({ command, timeout = DEFAULT_HOOK_SECONDS, cwd }) => ({
+      ...(matcher && matcher !== '*' && { matcher }),
+      command,
+      timeoutMs: Math.ceil(timeout * 1000),
+      ...(cwd && { cwd }),
+    })),
+  );
+}
+
+function expandSetting(key: string, text: string): string {
+  const expansion = new Expansion(plainSyntax(process.env));
+  const expanded = expansion.text(text);
+  if (expansion.problem) throw new ConfigError(`"${key}": ${expansion.problem}`);
+  return expanded;
+}
+
+/** An empty value, as `${REDIS_URL:-}` gives, means files. */
+function storeOf(url: string): { store?: string } {
+  if (url === '') return {};
+  if (!/^rediss?:\/\//.test(url) || !URL.canParse(url)) {
+    throw new ConfigError('"store" must be a redis:// or rediss:// URL. Leave it out to keep state in files.');
+  }
+  return { store: url };
+}

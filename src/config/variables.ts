@@ -1,0 +1,61 @@
+import { secretsIn } from './secret-values.js';
+
+export type Env = Record<string, string | undefined>;
+
+export interface VariableSyntax {
+  /** Global, with the groups `name` and `fallback`. */
+  pattern: RegExp;
+  /** `undefined` for a variable that cannot be filled. */
+  lookUp(name: string): string | undefined;
+  describeUnset(name: string): string;
+}
+
+/** `${VAR}` and `${VAR:-default}`. */
+export function plainSyntax(env: Env): VariableSyntax {
+  return {
+    pattern: /\$\{(?<name>[A-Za-z_]\w*)(?::-(?<fallback>[^}]{0,4096}))?\}/g,
+    lookUp: (name) => (Object.hasOwn(env, name) ? env[name] : undefined),
+    describeUnset: (name) => `The variable ${name} is not set. Set it, or give a default: \${${name}:-value}.`,
+  };
+}
+
+/** Expands texts in one pass each, and remembers what it put in and what it could not fill. */
+export class Expansion {
+  readonly secrets: string[] = [];
+  readonly #unset = new Set<string>();
+  readonly #syntax: VariableSyntax;
+
+  constructor(syntax: VariableSyntax) {
+    this.#syntax = syntax;
+  }
+
+  get problem(): string | undefined {
+    return this.#unset.size === 0 ? undefined : [...this.#unset].slice(0, 10).map(this.#syntax.describeUnset).join(' ');
+  }
+
+  text(text: string): string {
+    return text.replace(this.#syntax.pattern, (written, ...rest) => {
+      const { name = written, fallback } = rest.at(-1) as { name?: string; fallback?: string };
+      const value = this.#syntax.lookUp(name);
+      if (value !== undefined) this.secrets.push(...secretsIn(name, value));
+      else if (fallback === undefined) this.#unset.add(name);
+      return value ?? fallback ?? written;
+    });
+  }
+
+  /** A copy of an entry, with every text expanded in the fields that take variables. */
+  entry<Entry extends object>(entry: Entry): Entry {
+    const fields = Object.entries(entry).map(([key, value]) => [key, FIELDS.has(key) ? this.#within(value) : value]);
+    return Object.fromEntries(fields);
+  }
+
+  #within(value: unknown): unknown {
+    if (typeof value === 'string') return this.text(value);
+    if (Array.isArray(value)) return value.map((item) => this.#within(item));
+    if (typeof value !== 'object' || value === null) return value;
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, this.#within(item)]));
+  }
+}
+
+// `headersHelper` is left to its shell, which would otherwise run a variable's value as code.
+const FIELDS = new Set(['command', 'args', 'env', 'cwd', 'url', 'headers', 'caFile', 'oauth', 'roots']);

@@ -1,0 +1,161 @@
+import { createHash } from 'node:crypto';
+import { type Stats, statSync } from 'node:fs';
+import { readdir, readFile, rm, stat } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import { withFileLock } from './file-lock.js';
+import { ifMissing, sweep, writeAtomically } from './files.js';
+import type { RecordKind, Store, Stored } from './port.js';
+import { type Decoded, decodeRecord, encodeRecord } from './record.js';
+
+const POLL_MS = 500;
+const SWEEP_EVERY_MS = 60_000;
+const MAX_REPORTED = 1000;
+
+/** One file per record, at `<folder>/<kind>/<SHA-256 of the key>.json`. */
+export class FileStore implements Store {
+  readonly #folder: string;
+  readonly #warn: (message: string) => void;
+  readonly #closing = new AbortController();
+  readonly #polls = new Set<NodeJS.Timeout>();
+  readonly #writes = new Map<string, Promise<unknown>>();
+  readonly #locks = new Map<string, Promise<unknown>>();
+  readonly #reported = new Set<string>();
+  readonly #sweptAt = new Map<string, number>();
+
+  constructor(folder: string, warn: (message: string) => void) {
+    this.#folder = folder;
+    this.#warn = warn;
+  }
+
+  async read<Value>(kind: RecordKind<Value>, key: string): Promise<Stored<Value>> {
+    const path = this.pathOf(kind, key);
+    await this.#writes.get(path);
+    const record = await this.#load(kind, path);
+    return record.status === 'found' ? { status: 'found', value: record.value } : record;
+  }
+
+  async list<Value>(kind: RecordKind<Value>): Promise<{ key: string; value: Value }[]> {
+    const folder = join(this.#folder, kind.name);
+    const found = [];
+    for (const name of (await readdir(folder).catch(ifMissing)) ?? []) {
+      const record = name.endsWith('.json') ? await this.#load(kind, join(folder, name)) : undefined;
+      if (record?.status === 'found') found.push({ key: record.key, value: record.value });
+    }
+    return found;
+  }
+
+  async write<Value>(kind: RecordKind<Value>, key: string, value: Value, options?: { ttlMs?: number }): Promise<void> {
+    const text = encodeRecord(kind, key, value, options?.ttlMs);
+    await this.#change(kind, key, async (path) => {
+      await writeAtomically(path, text);
+      await this.#sweepIfDue(kind);
+    });
+  }
+
+  remove(kind: RecordKind<unknown>, key: string): Promise<void> {
+    return this.#change(kind, key, (path) => rm(path, { force: true }));
+  }
+
+  withLock<Result>(kind: RecordKind<unknown>, key: string, work: () => Promise<Result>): Promise<Result> {
+    const lock = `${this.pathOf(kind, key)}.lock`;
+    return inTurn(this.#locks, lock, () => withFileLock(lock, this.#closing.signal, work));
+  }
+
+  // Polling also works on network volumes, and before the folder exists.
+  watch(kind: RecordKind<unknown>, key: string, onChange: () => void): () => void {
+    if (this.#closing.signal.aborted) return () => {};
+    const path = this.pathOf(kind, key);
+    let last = stampNow(path);
+    const poll = setInterval(async () => {
+      const stamp = await stat(path).then(stampOf, () => '');
+      if (stamp === last || !this.#polls.has(poll)) return;
+      last = stamp;
+      onChange();
+    }, POLL_MS).unref();
+    this.#polls.add(poll);
+    return () => {
+      clearInterval(poll);
+      this.#polls.delete(poll);
+    };
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort(new Error('The store is closed.'));
+    for (const poll of this.#polls) clearInterval(poll);
+    this.#polls.clear();
+    await Promise.all(this.#writes.values());
+  }
+
+  pathOf(kind: RecordKind<unknown>, key: string): string {
+    return join(this.#folder, kind.name, fileNameOf(key));
+  }
+
+  #change(kind: RecordKind<unknown>, key: string, change: (path: string) => Promise<void>): Promise<void> {
+    const path = this.pathOf(kind, key);
+    return inTurn(this.#writes, path, async () => {
+      if ((await this.#load(kind, path)).status === 'newer') throw new Error(newerMessage(path));
+      await change(path);
+      this.#reported.delete(path);
+    });
+  }
+
+  async #load<Value>(kind: RecordKind<Value>, path: string): Promise<Decoded<Value>> {
+    const text = await readFile(path, 'utf8').catch(ifMissing);
+    if (text === undefined) return { status: 'missing' };
+    let record = decodeRecord(kind, text);
+    if (record.status === 'found' && fileNameOf(record.key) !== basename(path)) record = { status: 'damaged' };
+    if (record.status === 'newer' && this.#isNews(path)) this.#warn(newerMessage(path));
+    if (record.status === 'damaged' && this.#isNews(path)) {
+      // A copy, because moving the file could take away a good record that another process has just written.
+      const aside = await writeAtomically(`${path}.damaged`, text).then(
+        () => ` It was set aside as ${basename(path)}.damaged.`,
+        () => '',
+      );
+      this.#warn(`The stored record ${path} is damaged, and grants nothing.${aside}`);
+    }
+    return record;
+  }
+
+  #isNews(path: string): boolean {
+    if (this.#reported.has(path)) return false;
+    if (this.#reported.size >= MAX_REPORTED) this.#reported.clear();
+    this.#reported.add(path);
+    return true;
+  }
+
+  async #sweepIfDue(kind: RecordKind<unknown>): Promise<void> {
+    if (Date.now() < (this.#sweptAt.get(kind.name) ?? 0) + SWEEP_EVERY_MS) return;
+    this.#sweptAt.set(kind.name, Date.now());
+    const folder = join(this.#folder, kind.name);
+    await sweep(folder, kind).catch((error) => this.#warn(`Could not clear out ${folder}: ${error.message}`));
+  }
+}
+
+/** Runs `work` after all earlier work on the same path has ended. */
+function inTurn<Result>(turns: Map<string, Promise<unknown>>, path: string, work: () => Promise<Result>) {
+  const result = (turns.get(path) ?? Promise.resolve()).then(work);
+  const leave = () => turns.get(path) === turn && turns.delete(path);
+  const turn: Promise<unknown> = result.then(leave, leave);
+  turns.set(path, turn);
+  return result;
+}
+
+function fileNameOf(key: string): string {
+  return `${createHash('sha256').update(JSON.stringify(key)).digest('hex')}.json`;
+}
+
+function newerMessage(path: string): string {
+  return `The stored record ${path} is from a newer version of Signalbox, and was left untouched. Upgrade to use it.`;
+}
+
+function stampOf({ ino, mtimeMs, size }: Stats): string {
+  return `${ino} ${mtimeMs} ${size}`;
+}
+
+function stampNow(path: string): string {
+  try {
+    return stampOf(statSync(path));
+  } catch {
+    return '';
+  }
+}

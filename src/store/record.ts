@@ -1,0 +1,31 @@
+import { isObject } from '../text/json.js';
+import type { RecordKind } from './port.js';
+
+export type Decoded<Value> =
+  { status: 'found'; key: string; value: Value } | { status: 'missing' } | { status: 'damaged' } | { status: 'newer' };
+
+/** A record as text. The version and the expiry come first, so that its head alone tells them. */
+export function encodeRecord<Value>(kind: RecordKind<Value>, key: string, value: Value, ttlMs?: number): string {
+  const expiresAt = ttlMs === undefined ? undefined : Math.ceil(Date.now() + ttlMs);
+  return `${JSON.stringify({ version: kind.version, expiresAt, key, value })}\n`;
+}
+
+export function decodeRecord<Value>(kind: RecordKind<Value>, text: string): Decoded<Value> {
+  let record: unknown;
+  try {
+    record = JSON.parse(text);
+  } catch {
+    return { status: 'damaged' };
+  }
+  if (!isObject(record) || typeof record.version !== 'number') return { status: 'damaged' };
+  if (record.version > kind.version) return { status: 'newer' };
+  if (typeof record.expiresAt === 'number' && record.expiresAt <= Date.now()) return { status: 'missing' };
+  const parsed = kind.schema.safeParse(record.value);
+  if (!parsed.success || typeof record.key !== 'string') return { status: 'damaged' };
+  return { status: 'found', key: record.key, value: parsed.data };
+}
+
+export function hasExpired(kind: RecordKind<unknown>, head: string): boolean {
+  const [, version, expiresAt] = /^\{"version":(\d+),"expiresAt":(\d+),/.exec(head) ?? [];
+  return Number(version) <= kind.version && Number(expiresAt) <= Date.now();
+}
