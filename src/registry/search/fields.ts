@@ -1,20 +1,25 @@
 import type { ToolEntry } from '../../contract/registry.js';
 import { isObject } from '../../text/json.js';
+import { NAME_PREFIX } from '../../text/names.js';
 
 const MAX_FIELD_LENGTH = 4000;
+const SENTENCE_END = /[.!?]\s|[\n。]/;
 
-export type Fields = Record<'name' | 'server' | 'description' | 'parameters', string>;
+export type Field = 'name' | 'server' | 'summary' | 'description' | 'parameters';
 
 /** The texts that a tool is found by. A server may have sent anything in place of a text. */
-export function fieldsOf({ server, definition }: ToolEntry): Fields {
+export function fieldsOf({ name, server, definition }: ToolEntry): Record<Field, string> {
   const { properties } = definition.inputSchema;
-  const parameters = Object.entries(isObject(properties) ? properties : {}).flatMap(([name, schema]) =>
-    isObject(schema) ? [name, schema.description, ...(Array.isArray(schema.enum) ? schema.enum : [])] : [name],
+  const parameters = Object.entries(isObject(properties) ? properties : {}).flatMap(([key, schema]) =>
+    isObject(schema) ? [key, schema.description, ...(Array.isArray(schema.enum) ? schema.enum : [])] : [key],
   );
+  const description = joinTexts([definition.description]).trim();
+  const alias = name.startsWith(NAME_PREFIX) || name === definition.name ? undefined : name;
   return {
-    name: joinTexts([definition.name, definition.title ?? definition.annotations?.title]),
+    name: joinTexts([alias, definition.name, definition.title ?? definition.annotations?.title]),
     server: joinTexts([server]),
-    description: joinTexts([definition.description]),
+    summary: description.split(SENTENCE_END, 1).join(),
+    description,
     parameters: joinTexts(parameters),
   };
 }

@@ -1,5 +1,6 @@
 import { stemmer } from 'stemmer';
 
+const MAX_WORD_LENGTH = 40;
 const WORD = /[\p{L}\p{N}\p{M}]+/gu;
 const CAMEL_JOINT = /(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})/u;
 const UNSPACED_SCRIPT = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/u;
@@ -15,7 +16,7 @@ const segmenter = new Intl.Segmenter('en', { granularity: 'word' });
 export function termsOf(text: string): string[] {
   return (text.normalize('NFKC').match(WORD) ?? [])
     .flatMap(wordsIn)
-    .map((word) => word.toLowerCase())
+    .map((word) => word.slice(0, MAX_WORD_LENGTH).toLowerCase())
     .filter((word) => !STOP_WORDS.has(word))
     .map(stemmer);
 }
