@@ -1,21 +1,67 @@
+import { runHeadersHelper } from './headers-helper.js';
+import { OAuth } from './oauth/oauth.js';
 import type { Credentials, CredentialsContext } from './port.js';
 
-export function createCredentials({ server, target }: CredentialsContext): Credentials {
-  const hasAuthorization = Object.keys(target.headers).some((name) => name.toLowerCase() === 'authorization');
-  const refuse = async (): Promise<never> => {
-    throw new Error(
-      hasAuthorization
-        ? `"${server}" refused the configured Authorization header.`
-        : `"${server}" asks for credentials and offers no OAuth. Set an Authorization header in its entry.`,
-    );
-  };
+/** The entry's headers, then its helper's. OAuth fills in `Authorization` only where neither gives one. */
+export function createCredentials(context: CredentialsContext): Credentials {
+  const { server, target } = context;
+  const oauth = new OAuth(context);
+  const closing = new AbortController();
+  const configured = withLowerCaseNames(target.headers);
+  let own = configured;
+  let helperRun: Promise<void> | undefined;
+
+  async function askHelper(): Promise<void> {
+    if (target.headersHelper === undefined) return;
+    helperRun ??= runHeadersHelper(target.headersHelper, context, closing.signal)
+      .then((printed) => {
+        own = { ...configured, ...withLowerCaseNames(printed) };
+      })
+      .finally(() => {
+        helperRun = undefined;
+      });
+    await helperRun;
+  }
+
+  const usesOAuth = () => own.authorization === undefined;
+  const differFrom = (sent: Record<string, string>) =>
+    Object.entries(own).some(([name, value]) => sent[name] !== value);
+  const headerSource = () =>
+    own.authorization === configured.authorization ? 'the config' : 'its headersHelper command';
+
   return {
-    prepare: async () => {},
-    headers: async () => target.headers,
-    renew: async () => false,
-    authenticate: refuse,
-    login: refuse,
-    logout: async () => {},
-    close() {},
+    async prepare() {
+      await askHelper();
+      if (usesOAuth()) await oauth.prepare();
+    },
+    async headers() {
+      const token = usesOAuth() ? await oauth.accessToken() : undefined;
+      return token === undefined ? own : { ...own, authorization: `Bearer ${token}` };
+    },
+    async renew(challenge) {
+      if (challenge.status === 401 && !differFrom(challenge.sent)) await askHelper();
+      return (usesOAuth() && (await oauth.renew(challenge))) || differFrom(challenge.sent);
+    },
+    async authenticate(challenge, signal, waiting) {
+      if (usesOAuth()) return oauth.authenticate(challenge, signal, waiting);
+      throw new Error(
+        `The server refused the Authorization header from ${headerSource()} (HTTP ${challenge.status}). ` +
+          'Correct the header, or remove it to use OAuth.',
+      );
+    },
+    async login(options) {
+      await askHelper();
+      if (usesOAuth()) return oauth.login(options, own);
+      throw new Error(`"${server}" gets its Authorization header from ${headerSource()}. Remove it to log in.`);
+    },
+    logout: () => oauth.logout(),
+    close() {
+      closing.abort();
+      return oauth.close();
+    },
   };
+}
+
+function withLowerCaseNames(headers: Record<string, string>): Record<string, string> {
+  return Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
 }

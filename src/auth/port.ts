@@ -29,7 +29,7 @@ export interface CredentialsContext {
 export interface Credentials {
   /** A new link is about to open. */
   prepare(signal: AbortSignal): Promise<void>;
-  /** For the next request to the server, the configured headers among them. */
+  /** For the next request to the server, the configured headers among them. Never rejects. */
   headers(): Promise<Record<string, string>>;
   /**
    * An open link was refused. True if `headers()` now gives something better, got without a person: the request is
@@ -44,5 +44,6 @@ export interface Credentials {
   authenticate(challenge: Challenge, signal: AbortSignal, waiting: (message: string) => void): Promise<void>;
   login(options: LoginOptions): Promise<void>;
   logout(): Promise<void>;
-  close(): void;
+  /** Resolves once a refresh under way has been stored. The store and `fetch` must work until then. */
+  close(): Promise<void>;
 }

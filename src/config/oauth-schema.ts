@@ -1,11 +1,30 @@
 import { z } from 'zod';
 
-export const oauthSchema = z.strictObject({
-  clientId: z.string().optional(),
-  clientSecret: z.string().optional(),
-  callbackPort: z.int().min(1).max(65_535).optional(),
-  authServerMetadataUrl: z.string().optional(),
-  scopes: z.string().optional(),
-});
+const text = (description: string) => z.string().min(1).optional().describe(description);
+
+export const oauthSchema = z
+  .strictObject({
+    grant: z
+      .enum(['authorization_code', 'client_credentials'])
+      .optional()
+      .describe('`client_credentials` gets tokens without a person.'),
+    clientId: text('A client that is already registered with the authorization server.'),
+    clientSecret: text('The secret of `clientId`.'),
+    privateKey: text('A PEM private key that `clientId` signs with (`private_key_jwt`).'),
+    privateKeyFile: text('A file that holds `privateKey`.'),
+    clientMetadataUrl: text('The https address of a client metadata document, used where the server supports one.'),
+    issuer: text('The only authorization server that may be used.'),
+    authServerMetadataUrl: text("The address of the authorization server's metadata, in place of discovery."),
+    scopes: text('The scopes to ask for, separated by spaces. No others are asked for.'),
+    callbackPort: z.int().min(1).max(65_535).optional().describe('Makes the redirect http://localhost:PORT/callback.'),
+  })
+  .superRefine((oauth, context) => {
+    const [proof, second] = (['clientSecret', 'privateKey', 'privateKeyFile'] as const).filter((key) => oauth[key]);
+    if (second) context.addIssue(`Give only one of ${proof} and ${second}.`);
+    if (proof && !oauth.clientId) context.addIssue(`${proof} needs a clientId.`);
+    if (!proof && oauth.grant === 'client_credentials') {
+      context.addIssue('client_credentials needs a clientId, and a clientSecret, privateKey or privateKeyFile.');
+    }
+  });
 
 export type OAuthConfig = z.output<typeof oauthSchema>;

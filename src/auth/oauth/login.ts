@@ -1,0 +1,118 @@
+import { randomBytes } from 'node:crypto';
+import {
+  RegistrationRejectedError,
+  registerClient,
+  startAuthorization,
+  validateAuthorizationResponseIssuer,
+} from '@modelcontextprotocol/client';
+import type { LoginOptions } from '../../contract/options.js';
+import type { Challenge, CredentialsContext } from '../port.js';
+import { openCallback } from './callback.js';
+import { type Authority, discover, quote } from './discovery.js';
+import { Refusal } from './failures.js';
+import { exchangeCode } from './grants.js';
+import { clientSchema, type Login } from './records.js';
+import { requireSameIssuer } from './renewal.js';
+import { oauthFetch, requireSecure } from './requests.js';
+import { scopeForLogin } from './scopes.js';
+
+/** The authorization code flow, with PKCE. */
+export async function logIn(
+  context: CredentialsContext,
+  previous: Login | undefined,
+  challenge: Challenge | undefined,
+  options: LoginOptions & { signal: AbortSignal },
+): Promise<Login> {
+  const { server, target, emit, keepSecret } = context;
+  const authority = await discover(context, challenge);
+  const { metadata, resource } = authority;
+  requireSameIssuer(context, previous, metadata.issuer);
+  requireLoginPage(authority, target.oauth?.authServerMetadataUrl !== undefined);
+  const scope = await scopeForLogin(context, authority, previous);
+
+  const state = randomBytes(24).toString('base64url');
+  const callback = await openCallback(state, target.oauth?.callbackPort);
+  try {
+    const { redirectUri } = callback;
+    const client = await chooseClient(context, authority, redirectUri, scope);
+    const { authorizationUrl, codeVerifier } = await startAuthorization(metadata.issuer, {
+      metadata,
+      clientInformation: client,
+      redirectUrl: redirectUri,
+      scope,
+      state,
+      resource,
+    });
+    options.signal.throwIfAborted();
+    emit({ type: 'login', server, at: Date.now(), url: authorizationUrl.href });
+    const answer = await callback.receive(authorizationUrl.href, options);
+
+    const iss = answer.get('iss') ?? undefined;
+    // Before anything else in the answer is believed, its error included.
+    validateAuthorizationResponseIssuer({
+      iss,
+      expectedIssuer: metadata.issuer,
+      issParameterSupported: metadata.authorization_response_iss_parameter_supported === true,
+    });
+    const authorizationCode = answer.get('code');
+    if (!authorizationCode) {
+      const reason = [answer.get('error') ?? 'no code was given', answer.get('error_description')].filter(Boolean);
+      throw new Refusal(`The login was refused: ${quote(reason.join(': '))}`);
+    }
+    for (const secret of [authorizationCode, codeVerifier, client.client_secret]) if (secret) keepSecret(secret);
+    const party = { metadata, client, resource, scope };
+    return await exchangeCode(context, party, { authorizationCode, iss, codeVerifier, redirectUri });
+  } finally {
+    callback.close();
+  }
+}
+
+/** Some providers do PKCE and do not say so. One that the config names is taken at the user's word. */
+function requireLoginPage({ metadata }: Authority, isConfigured: boolean): void {
+  const page = URL.parse(metadata.authorization_endpoint);
+  if (!page) throw new Refusal(`${quote(metadata.issuer)} has no authorization endpoint.`);
+  requireSecure(page);
+  if (metadata.code_challenge_methods_supported || isConfigured) return;
+  throw new Refusal(
+    `${quote(metadata.issuer)} does not say that it supports PKCE. If it does, set oauth.authServerMetadataUrl.`,
+  );
+}
+
+/** Each login registers anew: a registration that has lapsed would show only as an error page in the browser. */
+async function chooseClient(
+  context: CredentialsContext,
+  { metadata }: Authority,
+  redirectUri: string,
+  scope: string | undefined,
+): Promise<Login['client']> {
+  const { clientId, clientMetadataUrl } = context.target.oauth ?? {};
+  if (clientId) return { client_id: clientId };
+  if (clientMetadataUrl && metadata.client_id_metadata_document_supported) {
+    if (/^https:\/\/[^/]+\/./.test(clientMetadataUrl)) return { client_id: clientMetadataUrl };
+    throw new Refusal(`oauth.clientMetadataUrl must be an https URL with a path: ${clientMetadataUrl}`);
+  }
+  const advice = 'Register a client there, and set oauth.clientId and oauth.callbackPort.';
+  if (!metadata.registration_endpoint)
+    throw new Refusal(`${quote(metadata.issuer)} lets no client register itself. ${advice}`);
+
+  const methods = metadata.token_endpoint_auth_methods_supported ?? ['none'];
+  const clientMetadata = {
+    client_name: 'Signalbox',
+    application_type: 'native',
+    redirect_uris: [redirectUri],
+    grant_types: ['authorization_code', 'refresh_token'],
+    response_types: ['code'],
+    token_endpoint_auth_method: ['none', 'client_secret_basic', 'client_secret_post'].find((name) =>
+      methods.includes(name),
+    ),
+  };
+  try {
+    const fetchFn = oauthFetch(context);
+    return clientSchema.parse(await registerClient(metadata.issuer, { metadata, clientMetadata, scope, fetchFn }));
+  } catch (error) {
+    if (!(error instanceof RegistrationRejectedError)) throw error;
+    throw new Refusal(
+      `${quote(metadata.issuer)} refused to register a client (HTTP ${error.status}: ${quote(error.body)}). ${advice}`,
+    );
+  }
+}

@@ -1,0 +1,150 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { LoginOptions } from '../../contract/options.js';
+import { messageOf, shellWord } from '../../text/printable.js';
+import type { Challenge, CredentialsContext } from '../port.js';
+import { Refusal } from './failures.js';
+import { isSameLogin, type Login } from './records.js';
+import { Tokens } from './tokens.js';
+
+const LOGIN_POLL_MS = 1000;
+const RETRY_REFUSED_MS = 30_000;
+/** A server that refuses this many new tokens in a row would refuse the next one too. */
+const MAX_NEW_TOKENS_REFUSED = 3;
+
+/** What a refusal leads to: a new token, wider scopes, or a wait for a person. */
+export class OAuth {
+  readonly #tokens: Tokens;
+  #lastChallenge: Challenge | undefined;
+  #refused: { login: Login | undefined; inARow: number } = { login: undefined, inARow: 0 };
+  #loggingIn: AbortController | undefined;
+  #wake = new AbortController();
+
+  constructor(private readonly context: CredentialsContext) {
+    this.#tokens = new Tokens(context);
+    const { clientSecret, privateKey } = context.target.oauth ?? {};
+    for (const secret of [clientSecret, privateKey]) if (secret) context.keepSecret(secret);
+  }
+
+  prepare(): Promise<void> {
+    return this.#tokens.stored.load();
+  }
+
+  accessToken(): Promise<string | undefined> {
+    return this.#tokens.accessToken();
+  }
+
+  renew(challenge: Challenge): Promise<boolean> {
+    return this.#improve(challenge).catch((error) => (error instanceof Refusal ? false : Promise.reject(error)));
+  }
+
+  async authenticate(challenge: Challenge, signal: AbortSignal, waiting: (message: string) => void): Promise<void> {
+    const { stored, isMachine } = this.#tokens;
+    let reason: string | undefined;
+    try {
+      if (await this.#improve(challenge)) return;
+    } catch (error) {
+      if (isMachine || !(error instanceof Refusal)) throw error;
+      reason = messageOf(error);
+    }
+    if (isMachine) throw new Error(`The server refused the client's token (HTTP ${challenge.status}).`);
+    const refused = stored.current;
+    if (refused && !wasSent(refused, challenge)) return;
+    const { discover } = await import('./discovery.js');
+    // Rejects if there is nothing to log in to.
+    if (!refused) await discover(this.context, challenge);
+
+    const command = `signalbox login ${shellWord(this.context.server)}`;
+    waiting(`${reason ?? stored.problem ?? describeNeed(refused, challenge)} Run: ${command}`);
+    // While a refresh token is left, the server may yet come round by itself.
+    const retryAt = refused?.refreshToken ? Date.now() + RETRY_REFUSED_MS : Infinity;
+    while (Date.now() < retryAt && (!stored.current || isSameLogin(stored.current, refused))) {
+      await this.#pause(signal);
+      await stored.load();
+    }
+  }
+
+  /** A second login takes the place of one that still waits. */
+  async login(options: LoginOptions, headers: Record<string, string>): Promise<void> {
+    this.#loggingIn?.abort(new Error('Another login to this server has begun.'));
+    this.#loggingIn = new AbortController();
+    const signal = AbortSignal.any([this.#loggingIn.signal, ...(options.signal ? [options.signal] : [])]);
+    const { stored, isMachine } = this.#tokens;
+    const [{ probe }, { logIn }, { obtainMachineToken }] = await Promise.all([
+      import('./discovery.js'),
+      import('./login.js'),
+      import('./renewal.js'),
+      stored.load(),
+    ]);
+    const challenge = this.#lastChallenge ?? (await probe(this.context, headers));
+    const login = isMachine
+      ? await obtainMachineToken(this.context, stored.current, challenge)
+      : await logIn(this.context, stored.current, challenge, { ...options, signal });
+    await stored.update(async () => login);
+    this.#refused = { login: undefined, inARow: 0 };
+    this.#wake.abort();
+  }
+
+  async logout(): Promise<void> {
+    const [{ revoke }, { forgetWantedScopes }] = await Promise.all([import('./grants.js'), import('./scopes.js')]);
+    const { server, emit } = this.context;
+    await this.#tokens.stored.update(async (login) => {
+      if (!login) return undefined;
+      await revoke(this.context, login).catch((error) => {
+        const message = `The login to "${server}" is forgotten, but it was not revoked. ${messageOf(error)}`;
+        emit({ type: 'warning', server, at: Date.now(), message });
+      });
+      return undefined;
+    });
+    await forgetWantedScopes(this.context);
+  }
+
+  close(): Promise<void> {
+    this.#loggingIn?.abort(new Error('The login ended, because the server was closed or reconfigured.'));
+    return this.#tokens.close();
+  }
+
+  /** Whether there is now another token than the refused one. */
+  async #improve(challenge: Challenge): Promise<boolean> {
+    const { stored, isMachine } = this.#tokens;
+    if (challenge.status === 401) this.#lastChallenge = challenge;
+    await stored.load();
+    const login = stored.current;
+    if (login && !wasSent(login, challenge)) return true;
+
+    if (challenge.status === 403 && (login || !isMachine)) {
+      const { stepUp } = await import('./scopes.js');
+      await stepUp(this.context, stored, challenge);
+    } else if (this.#isWorthReplacing(login)) await this.#tokens.replace(login, challenge);
+    return stored.current !== undefined && !wasSent(stored.current, challenge);
+  }
+
+  #isWorthReplacing(login: Login | undefined): boolean {
+    if (!login) return true;
+    const life = (login.expiresAt ?? Infinity) - login.obtainedAt;
+    if (Date.now() - login.obtainedAt > Math.min(life / 4, 10_000)) this.#refused = { login, inARow: 0 };
+    else if (!isSameLogin(this.#refused.login, login)) this.#refused = { login, inARow: this.#refused.inARow + 1 };
+    return this.#refused.inARow <= MAX_NEW_TOKENS_REFUSED;
+  }
+
+  /** Ends early after a login in this process. */
+  async #pause(signal: AbortSignal): Promise<void> {
+    signal.throwIfAborted();
+    const wake = new AbortController();
+    const stop = () => wake.abort();
+    this.#wake = wake;
+    signal.addEventListener('abort', stop);
+    await sleep(LOGIN_POLL_MS, undefined, { signal: wake.signal }).catch(() => {});
+    signal.removeEventListener('abort', stop);
+    signal.throwIfAborted();
+  }
+}
+
+function wasSent(login: Login, challenge: Challenge): boolean {
+  return challenge.sent.authorization === `Bearer ${login.accessToken}`;
+}
+
+function describeNeed(refused: Login | undefined, challenge: Challenge): string {
+  if (!refused) return 'The server needs a login.';
+  if (challenge.status === 403) return 'The server needs more scopes than the login has.';
+  return refused.refreshToken ? 'The server refuses the tokens of this login.' : 'The login has ended.';
+}

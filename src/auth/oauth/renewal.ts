@@ -1,0 +1,60 @@
+import { computeScopeUnion } from '@modelcontextprotocol/client';
+import { shellWord } from '../../text/printable.js';
+import type { Challenge, CredentialsContext } from '../port.js';
+import { discover, quote } from './discovery.js';
+import { Refusal } from './failures.js';
+import { grantToClient, refresh } from './grants.js';
+import type { Login } from './records.js';
+
+/** The login that follows `login`, got without a person. It runs under the login's lock. */
+export async function renewLogin(
+  context: CredentialsContext,
+  login: Login | undefined,
+  challenge?: Challenge,
+): Promise<Login | undefined> {
+  const { server, target, emit } = context;
+  if (target.oauth?.grant === 'client_credentials') {
+    return login && !challenge ? grantToClient(context, login) : obtainMachineToken(context, login, challenge);
+  }
+  if (!login?.refreshToken) return login;
+  if (challenge) {
+    const now = await discover(context, challenge).catch(() => undefined);
+    if (now && now.metadata.issuer !== login.metadata.issuer) {
+      throw new Refusal(`The server has moved to another authorization server, ${quote(now.metadata.issuer)}.`);
+    }
+  }
+  try {
+    return await refresh(context, login, login.refreshToken);
+  } catch (error) {
+    if (!(error instanceof Refusal) || error.code !== 'invalid_grant') throw error;
+    const message = `The login to "${server}" cannot be renewed. ${error.message} Run: signalbox login ${shellWord(server)}`;
+    emit({ type: 'warning', server, at: Date.now(), message });
+    // The access token may have some life left.
+    return { ...login, refreshToken: undefined };
+  }
+}
+
+export async function obtainMachineToken(
+  context: CredentialsContext,
+  previous: Login | undefined,
+  challenge?: Challenge,
+): Promise<Login> {
+  const { metadata, resource, scope } = await discover(context, challenge);
+  const { clientId = '', scopes } = context.target.oauth ?? {};
+  requireSameIssuer(context, previous, metadata.issuer);
+  return grantToClient(context, {
+    metadata,
+    resource,
+    client: { client_id: clientId },
+    scope: scopes ?? computeScopeUnion(previous?.scope, scope),
+  });
+}
+
+/** A configured client belongs to the issuer that first took it. A server cannot send its secret elsewhere. */
+export function requireSameIssuer(context: CredentialsContext, previous: Login | undefined, issuer: string): void {
+  if (!context.target.oauth?.clientId || !previous || previous.metadata.issuer === issuer) return;
+  throw new Refusal(
+    `The configured client belongs to ${quote(previous.metadata.issuer)}, but the server now names ${quote(issuer)}. ` +
+      'If that is right, set oauth.issuer to it.',
+  );
+}

@@ -1,0 +1,64 @@
+import { isIPv4 } from 'node:net';
+import { messageOf } from '../../text/printable.js';
+import type { CredentialsContext, Fetch } from '../port.js';
+import { PassingFailure, Refusal } from './failures.js';
+
+const TIMEOUT_MS = 15_000;
+const MAX_BODY_BYTES = 1_048_576;
+const MAX_RETRY_AFTER_MS = 3_600_000;
+
+/** The `fetch` for OAuth. It is bounded, follows no redirect by itself, and throws what may pass as a PassingFailure. */
+export function oauthFetch({ fetch, target }: CredentialsContext): Fetch {
+  return async (address, init) => {
+    const url = new URL(address);
+    const isRead = (init?.method ?? 'GET') === 'GET';
+    if (!isRead || url.origin !== new URL(target.url).origin) requireSecure(url);
+    const place = url.origin + url.pathname;
+    let response: Response;
+    try {
+      response = await readWhole(
+        await fetch(url, { ...init, redirect: 'manual', signal: AbortSignal.timeout(TIMEOUT_MS) }),
+      );
+    } catch (error) {
+      throw new PassingFailure(`The request to ${place} failed: ${describe(error)}`);
+    }
+    // Some gateways answer 502 for a path that they do not know, so discovery goes on to its next address.
+    if (response.status === 429 || (response.status >= 500 && !(isRead && response.status === 502))) {
+      throw new PassingFailure(`${place} answered HTTP ${response.status}.`, retryAfterOf(response));
+    }
+    return response;
+  };
+}
+
+export function requireSecure(url: URL): URL {
+  const { hostname, protocol } = url;
+  const isLoopback = /^(.+\.)?localhost$|^\[::1]$/.test(hostname) || (isIPv4(hostname) && hostname.startsWith('127.'));
+  if (protocol === 'https:' || (protocol === 'http:' && isLoopback)) return url;
+  throw new Refusal(`OAuth needs https, except on loopback, and ${protocol}//${url.host}${url.pathname} is neither.`);
+}
+
+async function readWhole(response: Response): Promise<Response> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of response.body ?? []) {
+    size += chunk.length;
+    if (size > MAX_BODY_BYTES) throw new Error(`its answer is larger than ${MAX_BODY_BYTES} bytes.`);
+    chunks.push(chunk);
+  }
+  return new Response(size > 0 ? Buffer.concat(chunks) : null, {
+    status: response.status,
+    headers: [...response.headers],
+  });
+}
+
+function retryAfterOf(response: Response): number | undefined {
+  const header = response.headers.get('retry-after') ?? '';
+  const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
+  return ms > 0 ? Math.min(ms, MAX_RETRY_AFTER_MS) : undefined;
+}
+
+function describe(error: unknown): string {
+  const cause = (error as Error).cause ?? error;
+  const { code } = cause as { code?: unknown };
+  return typeof code === 'string' ? `${messageOf(cause)} (${code})` : messageOf(cause);
+}

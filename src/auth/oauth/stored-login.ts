@@ -1,0 +1,85 @@
+import type { CredentialsContext } from '../port.js';
+import { isSameLogin, LOGINS, type Login, loginKey } from './records.js';
+
+/** This process's copy of a login in the store. It stays usable while the store is away. */
+export class StoredLogin {
+  current: Login | undefined;
+  /** Why the store gave no login, where that is more than its absence. */
+  problem: string | undefined;
+  /** Set while `current` is newer than the store, which still holds `over`. */
+  #unsaved: { over: Login | undefined } | undefined;
+  #stopWatching: (() => void) | undefined;
+  readonly #key: string;
+
+  constructor(
+    private readonly context: CredentialsContext,
+    private readonly onChange: () => void,
+  ) {
+    this.#key = loginKey(context);
+  }
+
+  get isSaved(): boolean {
+    return this.#unsaved === undefined;
+  }
+
+  /** Reads the store, and follows it from now on. Never rejects. */
+  async load(): Promise<void> {
+    try {
+      this.#stopWatching ??= this.context.store.watch(LOGINS, this.#key, () => void this.load());
+      const before = this.current;
+      const stored = await this.#read();
+      if (this.current === before) this.#adopt(stored);
+    } catch (error) {
+      this.problem = `The stored login cannot be read: ${(error as Error).message}`;
+    }
+  }
+
+  /** Changes the latest login under its lock. If the write fails, this process still has the change. */
+  update(change: (latest: Login | undefined) => Promise<Login | undefined>): Promise<void> {
+    const { store } = this.context;
+    return store.withLock(LOGINS, this.#key, async () => {
+      const stored = await this.#read();
+      this.#adopt(stored);
+      const latest = this.current;
+      const next = await change(latest);
+      if (next && next === latest && this.isSaved) return;
+      this.#unsaved = { over: stored };
+      this.#set(next);
+      await (next ? store.write(LOGINS, this.#key, next) : store.remove(LOGINS, this.#key));
+      this.#unsaved = undefined;
+      this.onChange();
+    });
+  }
+
+  /** For a token that was got while the store could not even be locked. */
+  hold(login: Login): void {
+    this.#unsaved ??= { over: this.current };
+    this.#set(login);
+  }
+
+  close(): void {
+    this.#stopWatching?.();
+    this.#stopWatching = () => {};
+  }
+
+  async #read(): Promise<Login | undefined> {
+    const stored = await this.context.store.read(LOGINS, this.#key);
+    if (stored.status === 'newer') throw new Error('A later release of Signalbox wrote it. Upgrade this one.');
+    this.problem = stored.status === 'damaged' ? 'The stored login was damaged, and has been set aside.' : undefined;
+    return stored.status === 'found' ? stored.value : undefined;
+  }
+
+  #adopt(stored: Login | undefined): void {
+    if (this.#unsaved && isSameLogin(stored, this.#unsaved.over)) return;
+    this.#unsaved = undefined;
+    if (!isSameLogin(stored, this.current) || stored?.refreshToken !== this.current?.refreshToken) this.#set(stored);
+  }
+
+  #set(login: Login | undefined): void {
+    for (const secret of [login?.accessToken, login?.refreshToken, login?.client.client_secret]) {
+      if (secret) this.context.keepSecret(secret);
+    }
+    this.current = login;
+    this.onChange();
+  }
+}
