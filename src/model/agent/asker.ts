@@ -1,0 +1,84 @@
+import { setTimeout } from 'node:timers/promises';
+import { tokensIn } from '../../builtins/tokens.js';
+import { shorten } from '../../text/printable.js';
+import { compact, tokensOfHistory } from './context.js';
+import { describeFault, faultOf, retryAfterMs } from './faults.js';
+import type { Run } from './loop.js';
+import type { Model } from './models/model.js';
+import type { Reply } from './records.js';
+
+/** Each compaction spoils the prompt cache, so it frees a lot at once. */
+const COMPACT = { at: 0.8, to: 0.5 };
+const DEFAULT_RETRY_MS = 15 * 60 * 1000;
+const DELAY_MS = { first: 500, max: 60_000 };
+/** An address that has never answered is more likely mistyped than down. */
+const MAX_FIRST_ATTEMPTS = 3;
+const MAX_MESSAGE_LENGTH = 1000;
+
+/** Gets the model's next reply: keeps the request within the context, and rides out the provider's failures. */
+export class Asker {
+  readonly #run: Run;
+  readonly #model: Model;
+  /** How many tokens the provider counts for each that we estimate. */
+  #scale = 1;
+  #wasReached: boolean;
+
+  constructor(run: Run, model: Model) {
+    this.#run = run;
+    this.#model = model;
+    this.#wasReached = run.transcript.history.turns.length > 0;
+  }
+
+  async ask(): Promise<Reply> {
+    const { options, transcript, dispatcher, contextTokens } = this.#run;
+    const { signal, retryMs = DEFAULT_RETRY_MS } = options;
+    let giveUpAt: number | undefined;
+    for (let attempt = 1; ; attempt++) {
+      const tools = dispatcher.tools();
+      const fixedTokens = tokensIn(JSON.stringify([tools, options.system]));
+      const size = () => fixedTokens + tokensOfHistory(transcript.history);
+      const room = contextTokens / this.#scale;
+      await this.#free(size() > room * COMPACT.at ? size() - room * COMPACT.to : 0, false);
+      if (size() > room) await this.#free(size() - room * COMPACT.at, true);
+      try {
+        const reply = await this.#model(transcript.history, tools, signal);
+        this.#wasReached = true;
+        this.#scale = Math.max(1, reply.inputTokens / size());
+        return reply;
+      } catch (error) {
+        signal?.throwIfAborted();
+        const fault = faultOf(error);
+        if (fault === 'too-long' && ((await this.#free(size() / 2, false)) || (await this.#free(1, true)))) continue;
+        if (fault === 'stale-thinking' && (await this.#dropThinking())) continue;
+
+        this.#wasReached ||= fault !== 'unreachable';
+        const mayPass =
+          fault === 'passing' || (fault === 'unreachable' && (this.#wasReached || attempt < MAX_FIRST_ATTEMPTS));
+        const backoffMs = Math.min(DELAY_MS.max, DELAY_MS.first * 2 ** (attempt - 1)) * (1 - Math.random() / 4);
+        const delayMs = Math.ceil(retryAfterMs(error) > 0 ? retryAfterMs(error) : backoffMs);
+        const message = shorten(this.#run.redact(describeFault(error)), MAX_MESSAGE_LENGTH);
+        giveUpAt ??= Date.now() + retryMs;
+        if (!mayPass || Date.now() + delayMs > giveUpAt) {
+          throw new Error(`The request to ${options.provider} failed: ${message}`, { cause: error });
+        }
+        options.onEvent?.({ type: 'retry', attempt, delayMs, message });
+        await setTimeout(delayMs, undefined, { signal });
+      }
+    }
+  }
+
+  async #free(tokens: number, evenUnseen: boolean): Promise<boolean> {
+    const { transcript, dispatcher, options } = this.#run;
+    const results = await compact(transcript, dispatcher.shelf, tokens, evenUnseen);
+    if (results > 0) options.onEvent?.({ type: 'compact', results });
+    return results > 0;
+  }
+
+  /** Some of Anthropic's models tie their thinking to the tools and messages before it, and both may have changed. */
+  async #dropThinking(): Promise<boolean> {
+    const { transcript } = this.#run;
+    if (transcript.history.turns.every((turn) => turn.dropsThinking)) return false;
+    await transcript.record({ type: 'drop-thinking' });
+    return true;
+  }
+}

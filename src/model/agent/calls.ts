@@ -1,0 +1,46 @@
+import { type Answer, failure } from '../results/answer.js';
+import type { Turn } from './history.js';
+import type { Run } from './loop.js';
+import type { Call } from './records.js';
+
+const INTERRUPTED =
+  'The run was interrupted during this call, so it may have run. It was not repeated. Check its effect before you call it again.';
+const CUT_OFF =
+  'The call did not run: your reply hit the limit on output, so its arguments may be incomplete. Send less at a time.';
+
+/**
+ * Answers the calls of a turn that have no answer yet. Neighbours that only read run together, and any other call runs
+ * alone, in the model's order. Gives `false` if the run was stopped first, which leaves the rest to a resumed run.
+ */
+export async function answerCalls(run: Run, turn: Turn): Promise<boolean> {
+  const { dispatcher, transcript, options } = run;
+  let isClosed = false;
+
+  async function answerOne(call: Call, index: number): Promise<void> {
+    const answer = await answerOf(call, index);
+    const loaded = dispatcher.offer.loaded();
+    const hasChanged = loaded.join() !== transcript.history.loaded.join();
+    await transcript.record({ type: 'result', call: index, answer, ...(hasChanged && { loaded }) });
+    options.onEvent?.({ type: 'result', id: call.id, name: call.name, ok: !answer.isError, text: answer.text });
+  }
+
+  async function answerOf(call: Call, index: number): Promise<Answer> {
+    if (turn.started.has(index)) return failure(INTERRUPTED);
+    if (turn.reply.stop === 'truncated') return failure(CUT_OFF);
+    options.onEvent?.({ type: 'call', ...call });
+    await transcript.record({ type: 'calling', call: index });
+    const { answer, outcome } = await dispatcher.answer(call, { signal: options.signal });
+    isClosed ||= outcome?.ok === false && outcome.error.code === 'closed';
+    return answer;
+  }
+
+  const open = [...turn.reply.calls.entries()].filter(([index]) => !turn.answers[index]);
+  while (open.length > 0 && !isClosed && !options.signal?.aborted) {
+    const firstWriter = open.findIndex(([, call]) => !dispatcher.isReadOnly(call.name));
+    const group = open.splice(0, firstWriter < 0 ? open.length : Math.max(1, firstWriter));
+    // All of them end before a failure closes the transcript under the others.
+    const ends = await Promise.allSettled(group.map(([index, call]) => answerOne(call, index)));
+    for (const end of ends) if (end.status === 'rejected') throw end.reason;
+  }
+  return !isClosed && !options.signal?.aborted;
+}

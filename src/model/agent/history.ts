@@ -1,0 +1,64 @@
+import type { Answer } from '../results/answer.js';
+import type { Reply, Step } from './records.js';
+
+export interface Turn {
+  reply: Reply;
+  /** By the index of the call. */
+  answers: Answer[];
+  started: Set<number>;
+  /** What the model is told after the answers. */
+  notices: string[];
+  dropsThinking?: boolean;
+}
+
+/** A run so far. It is the sum of its steps, whether they have just happened or were read from a transcript. */
+export class History {
+  run = '';
+  provider = '';
+  /** The task, and the notices before the first reply. */
+  readonly opening: string[] = [];
+  readonly turns: Turn[] = [];
+  /** The servers that the model believes to be missing. */
+  missing: string[] = [];
+  loaded: string[] = [];
+
+  apply(step: Step): void {
+    switch (step.type) {
+      case 'start':
+        this.run = step.run;
+        this.provider = step.provider;
+        this.opening.push(step.task);
+        break;
+      case 'notice':
+        (this.turns.at(-1)?.notices ?? this.opening).push(step.text);
+        this.missing = step.missing;
+        break;
+      case 'reply':
+        this.turns.push({ reply: step.reply, answers: [], started: new Set(), notices: [] });
+        break;
+      case 'calling':
+        this.#turnWith(step.call).started.add(step.call);
+        break;
+      case 'result':
+        this.#turnWith(step.call).answers[step.call] = step.answer;
+        this.loaded = step.loaded ?? this.loaded;
+        break;
+      case 'replace':
+        this.#turnWith(step.call, step.turn).answers[step.call] = step.answer;
+        break;
+      case 'drop-thinking':
+        for (const turn of this.turns) turn.dropsThinking = true;
+    }
+  }
+
+  #turnWith(call: number, index = -1): Turn {
+    const turn = this.turns.at(index);
+    if (!turn?.reply.calls[call]) throw new Error('it speaks of a call that the model did not make');
+    return turn;
+  }
+}
+
+/** Each call of a turn that has an answer, with that answer. */
+export function answered({ reply, answers }: Turn) {
+  return reply.calls.flatMap((call, index) => (answers[index] ? [{ call, index, answer: answers[index] }] : []));
+}

@@ -1,0 +1,121 @@
+import { randomUUID } from 'node:crypto';
+import { addAbortListener } from 'node:events';
+import { describeMissingServers, missingServers } from '../../builtins/missing-servers.js';
+import { wellFormed } from '../../builtins/tokens.js';
+import { Secrets } from '../../config/secrets.js';
+import { internalsOf } from '../../contract/internals.js';
+import type { View } from '../../contract/runtime.js';
+import { printable } from '../../text/printable.js';
+import { Dispatcher } from '../dispatcher.js';
+import { Asker } from './asker.js';
+import { answerCalls } from './calls.js';
+import { checkOptions } from './check.js';
+import type { History } from './history.js';
+import { connectModel } from './models/index.js';
+import type { Model } from './models/model.js';
+import type { AgentOptions, AgentProvider, AgentResult } from './options.js';
+import { Transcript } from './transcript.js';
+
+const DEFAULT_MAX_TURNS = 50;
+const DEFAULT_CONTEXT_TOKENS = 128_000;
+
+export interface Run {
+  view: View;
+  options: AgentOptions;
+  transcript: Transcript;
+  dispatcher: Dispatcher<AgentProvider>;
+  contextTokens: number;
+  redact(text: string): string;
+}
+
+export async function runLoop(view: View, options: AgentOptions): Promise<AgentResult> {
+  checkOptions(options);
+  const model = await connectModel(options);
+  const transcript = await Transcript.open(options.transcript);
+  const { history } = transcript;
+  try {
+    await begin(transcript, options);
+    const { defer = 'auto', contextTokens = DEFAULT_CONTEXT_TOKENS } = options;
+    const dispatcher = new Dispatcher(view, { ...options, defer }, { id: history.run, contextTokens });
+    dispatcher.offer.load(history.loaded);
+    const run = { view, options, transcript, dispatcher, contextTokens, redact: redactorOf(view, options) };
+    return resultOf(history, endOf(history) ?? (await takeTurns(run, model)));
+  } catch (error) {
+    if (options.signal?.aborted) return resultOf(history, 'aborted');
+    throw error;
+  } finally {
+    transcript.close();
+  }
+}
+
+async function takeTurns(run: Run, model: Model): Promise<AgentResult['status']> {
+  const { options, transcript } = run;
+  const { history } = transcript;
+  const asker = new Asker(run, model);
+  await settledOrAborted(run);
+  for (let taken = 0; ; taken++) {
+    const turn = history.turns.at(-1);
+    if (turn && !(await answerCalls(run, turn))) return 'aborted';
+    if (taken >= (options.maxTurns ?? DEFAULT_MAX_TURNS)) return 'max-turns';
+    await tellOfServers(run);
+    const reply = await asker.ask();
+    await transcript.record({ type: 'reply', reply });
+    options.onEvent?.({ type: 'reply', turn: history.turns.length, text: reply.text });
+    const end = endOf(history);
+    if (end) return end;
+  }
+}
+
+async function begin(transcript: Transcript, { provider, transcript: path, ...options }: AgentOptions): Promise<void> {
+  const { history } = transcript;
+  const task = wellFormed(options.task);
+  if (history.run === '') return transcript.record({ type: 'start', run: randomUUID(), provider, task });
+  if (history.opening[0] !== task) throw new Error(`The transcript ${path} is of another task. Name a new file.`);
+  if (history.provider !== provider) {
+    throw new Error(`The transcript ${path} was made with the provider ${history.provider}, and goes on only with it.`);
+  }
+}
+
+function settledOrAborted({ view, options: { signal } }: Run): Promise<unknown> {
+  return new Promise((resolve, reject) => {
+    const listener = signal && addAbortListener(signal, () => reject(signal.reason));
+    view
+      .settled()
+      .then(resolve, reject)
+      .finally(() => listener?.[Symbol.dispose]());
+  });
+}
+
+/** As a message, and only when it changes: a new system prompt would spoil the whole prompt cache. */
+async function tellOfServers({ view, transcript, options }: Run): Promise<void> {
+  const registry = view.snapshot();
+  const missing = [...missingServers(registry).keys()];
+  const believed = transcript.history.missing;
+  const back = believed.filter((name) => !missing.includes(name) && Object.hasOwn(registry.servers, name));
+  const lines = [
+    ...(missing.some((name) => !believed.includes(name)) ? describeMissingServers(registry) : []),
+    ...(back.length > 0 ? [printable(`These servers are available again: ${back.join(', ')}`)] : []),
+  ];
+  if (lines.length === 0) return;
+  const text = wellFormed(lines.join('\n'));
+  await transcript.record({ type: 'notice', text: `[From the tool runtime, not from the user]\n${text}`, missing });
+  options.onEvent?.({ type: 'notice', text });
+}
+
+function endOf({ turns }: History): AgentResult['status'] | undefined {
+  const reply = turns.at(-1)?.reply;
+  return reply && (reply.calls.length === 0 || reply.stop === 'refused') ? reply.stop : undefined;
+}
+
+function resultOf({ turns }: History, status: AgentResult['status']): AgentResult {
+  const total = (key: keyof AgentResult['usage']) => turns.reduce((sum, { reply }) => sum + reply[key], 0);
+  const usage = { inputTokens: total('inputTokens'), outputTokens: total('outputTokens') };
+  return { status, text: turns.at(-1)?.reply.text ?? '', turns: turns.length, usage };
+}
+
+/** A provider's error may quote the key. */
+function redactorOf(view: View, { apiKey }: AgentOptions): (text: string) => string {
+  const keys = new Secrets();
+  for (const key of [apiKey, process.env.ANTHROPIC_API_KEY, process.env.OPENAI_API_KEY]) keys.add(key ?? '');
+  return (text) => internalsOf(view).redact(keys.redact(text));
+}

@@ -1,0 +1,20 @@
+import type { AgentOptions } from '../options.js';
+import type { Model } from './model.js';
+
+const MODELS = {
+  anthropic: { sdk: '@anthropic-ai/sdk', load: () => import('./anthropic.js') },
+  openai: { sdk: 'openai', load: () => import('./openai-chat.js') },
+  'openai-responses': { sdk: 'openai', load: () => import('./openai-responses.js') },
+};
+
+export const AGENT_PROVIDERS = Object.keys(MODELS);
+
+export async function connectModel(options: AgentOptions): Promise<Model> {
+  const { sdk, load } = MODELS[options.provider];
+  const { connect } = await load().catch((error) => {
+    if (error?.code !== 'ERR_MODULE_NOT_FOUND') throw error;
+    throw new Error(`The provider ${options.provider} needs its SDK. Run: npm install ${sdk}`, { cause: error });
+  });
+  // The same `provider` picks the model and the shape of the tools.
+  return connect(options) as Model;
+}

@@ -1,0 +1,44 @@
+import OpenAI from 'openai';
+import { openai } from '../../providers/openai.js';
+import { answered, type History } from '../history.js';
+import type { AgentOptions } from '../options.js';
+import { clientOptions, type Model, notAReply, tokenCount } from './model.js';
+
+export function connect(options: AgentOptions): Model<'openai'> {
+  const client = new OpenAI(clientOptions(options, 'OPENAI'));
+  const { model, system, request } = options;
+  return async (history, tools, signal) => {
+    const { choices, usage } = await client.chat.completions.create(
+      { ...request, model, tools, messages: messagesOf(history, system), stream: false },
+      { signal },
+    );
+    const { message, finish_reason } = choices?.[0] ?? {};
+    if (!message) throw notAReply();
+    const isRefused = message.refusal || finish_reason === 'content_filter';
+    return {
+      text: message.content ?? message.refusal ?? '',
+      calls: (message.tool_calls ?? []).map((call) => ({ id: call.id, ...openai.read(call) })),
+      stop: isRefused ? 'refused' : finish_reason === 'length' ? 'truncated' : 'done',
+      // Whole, since some compatible servers want their own fields back, such as a model's reasoning.
+      items: [message],
+      inputTokens: tokenCount(usage?.prompt_tokens),
+      outputTokens: tokenCount(usage?.completion_tokens),
+    };
+  };
+}
+
+function messagesOf({ opening, turns }: History, system: string | undefined): OpenAI.ChatCompletionMessageParam[] {
+  // The chat templates of many local models refuse two user messages in a row.
+  const said = (texts: string[]) => (texts.length > 0 ? [{ role: 'user', content: texts.join('\n\n') } as const] : []);
+  return [
+    ...(system ? [{ role: 'system', content: system } as const] : []),
+    ...said(opening),
+    ...turns.flatMap((turn) => [
+      ...(turn.reply.items as OpenAI.ChatCompletionMessageParam[]),
+      ...answered(turn).map(({ call: { id, name }, answer }) =>
+        openai.answer({ id, function: { name, arguments: '' } }, answer),
+      ),
+      ...said(turn.notices),
+    ]),
+  ];
+}

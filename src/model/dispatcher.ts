@@ -1,0 +1,118 @@
+import { resourceTools } from '../builtins/resources.js';
+import { type ResultShelf, resultShelf } from '../builtins/result-shelf.js';
+import { RESULT_TOOL, resultTool } from '../builtins/results.js';
+import { searchTool } from '../builtins/search.js';
+import { tokensIn, wellFormed } from '../builtins/tokens.js';
+import { internalsOf } from '../contract/internals.js';
+import type { BuiltinTool, CallOptions } from '../contract/options.js';
+import type { CallOutcome } from '../contract/outcome.js';
+import type { View } from '../contract/runtime.js';
+import { messageOf } from '../text/printable.js';
+import { Definitions, type Offerable } from './definitions.js';
+import { Offer } from './offer.js';
+import type { Format, ModelCall } from './providers/format.js';
+import { formatOf } from './providers/index.js';
+import type { Provider, ProviderTool } from './providers/types.js';
+import { type Answer, failure } from './results/answer.js';
+import type { ToolsetOptions } from './toolset.js';
+
+/** What a built-in waits for has deadlines of its own, such as a person's to approve the reading of a resource. */
+const OWN_TIMEOUT_MS = 60 * 60 * 1000;
+const AUTO_DEFER_TOKENS = 20_000;
+/** The most of a known context that one result, or all definitions, may take. */
+const CONTEXT_SHARE = 0.25;
+
+/** A toolset in no provider's shape, with what the agent needs beyond the public one. */
+export class Dispatcher<P extends Provider> {
+  readonly format: Format<P>;
+  readonly offer: Offer;
+  readonly shelf: ResultShelf;
+  readonly #view: View;
+  readonly #options: ToolsetOptions<P>;
+  readonly #definitions: Definitions<P>;
+  readonly #own: BuiltinTool[];
+  readonly #contextTokens: number;
+
+  constructor(view: View, options: ToolsetOptions<P>, run?: { id: string; contextTokens: number }) {
+    this.#view = view;
+    this.#options = options;
+    this.format = formatOf(options.provider);
+    this.shelf = resultShelf(view, { caller: options.caller, run: run?.id });
+    this.#contextTokens = run?.contextTokens ?? Infinity;
+    const definitions = new Definitions(this.format);
+    this.#definitions = definitions;
+    const own = {
+      search: searchTool(view, {
+        nameOf: this.format.spell && ((tool) => definitions.nameOf(tool)),
+        onFound: (found) => this.offer.load(found.map(({ name }) => name)),
+      }),
+      result: resultTool(this.shelf, () => this.#maxResultTokens()),
+      resources: resourceTools(view),
+    };
+    this.#own = Object.values(own).flat();
+    const tokensOf = (tool: Offerable) => tokensIn(definitions.textOf(tool));
+    const autoTokens = Math.min(AUTO_DEFER_TOKENS, this.#contextTokens * CONTEXT_SHARE);
+    this.offer = new Offer(view, { ...options, maxTools: this.format.maxTools, autoTokens, own, tokensOf });
+  }
+
+  tools(): ProviderTool<P>[] {
+    return this.offer.list().map((tool) => JSON.parse(this.#definitions.textOf(tool)));
+  }
+
+  isReadOnly(name: string): boolean {
+    const tool = this.#find(name);
+    if (!tool || !('definition' in tool)) return tool !== undefined;
+    const spec = internalsOf(this.#view)
+      .config()
+      .servers.find((server) => server.name === tool.server);
+    return tool.definition.annotations?.readOnlyHint === true && (spec?.settings.trustAnnotations ?? true);
+  }
+
+  /** Never rejects. There is no outcome if the call did not reach the runtime. */
+  async answer(call: ModelCall, options: CallOptions = {}): Promise<{ answer: Answer; outcome?: CallOutcome }> {
+    const tool = this.#find(call.name);
+    let args: unknown;
+    try {
+      args = this.#definitions.originalArguments(tool, parseInput(call.input));
+    } catch (error) {
+      const reason = wellFormed(messageOf(error));
+      return { answer: failure(`The call did not run: its arguments are not valid JSON (${reason}). Send it again.`) };
+    }
+    const entry = tool && 'definition' in tool ? tool : undefined;
+    if (entry) this.offer.load([entry.name]);
+    const outcome = await this.#call(tool ?? call, args, { ...options, caller: this.#options.caller });
+    if (outcome.result?.content.some((block) => block?.type === 'resource_link')) this.offer.offerResources();
+    try {
+      const { shapeOutcome } = await import('./results/shape.js');
+      const answer = await shapeOutcome(outcome, {
+        // A page is within the budget already.
+        maxTokens: !entry && call.name === RESULT_TOOL ? Infinity : this.#maxResultTokens(),
+        images: this.#options.images === false ? undefined : this.format.images,
+        shelf: this.shelf,
+        server: entry?.server ?? undefined,
+      });
+      return { answer, outcome };
+    } catch (error) {
+      return { answer: failure(`The call ran, but its result cannot be shown: ${messageOf(error)}`), outcome };
+    }
+  }
+
+  #call(tool: Offerable | ModelCall, args: unknown, options: CallOptions): Promise<CallOutcome> {
+    if (!('run' in tool)) return this.#view.call(tool.name, args, options);
+    return internalsOf(this.#view).callOwn(tool, args, { ...options, timeoutMs: options.timeoutMs ?? OWN_TIMEOUT_MS });
+  }
+
+  /** The host's own tool comes before a built-in of the same name. */
+  #find(name: string): Offerable | undefined {
+    const hasName = (tool: Offerable) => this.#definitions.nameOf(tool) === name;
+    return this.#view.snapshot().tools.find(hasName) ?? this.#own.find(hasName);
+  }
+
+  #maxResultTokens(): number {
+    return Math.min(internalsOf(this.#view).config().maxResultTokens, Math.ceil(this.#contextTokens * CONTEXT_SHARE));
+  }
+}
+
+function parseInput(input: unknown): unknown {
+  return (typeof input === 'string' ? JSON.parse(input.trim() || '{}') : input) ?? {};
+}

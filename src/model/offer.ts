@@ -1,0 +1,117 @@
+import { internalsOf } from '../contract/internals.js';
+import type { BuiltinTool } from '../contract/options.js';
+import type { ToolEntry } from '../contract/registry.js';
+import type { View } from '../contract/runtime.js';
+import type { Offerable } from './definitions.js';
+
+const MAX_LOADED = 100;
+/** One search's worth, which `alwaysLoad` may not take up. */
+const MIN_LOADED = 20;
+
+export interface OfferOptions {
+  defer?: boolean | 'auto';
+  alwaysLoad?: string[];
+  maxTools: number;
+  /** `'auto'` defers past this many tokens of definitions. */
+  autoTokens: number;
+  own: { search: BuiltinTool; result: BuiltinTool; resources: BuiltinTool[] };
+  tokensOf(tool: Offerable): number;
+}
+
+/**
+ * Decides which tools a model is given. Any change spoils the provider's prompt cache from that tool on, so what has
+ * been switched on stays on, and what is loaded goes at the end.
+ */
+export class Offer {
+  readonly #view: View;
+  readonly #options: OfferOptions;
+  /** In the order of loading, each with when it was last wanted. */
+  readonly #loaded = new Map<string, number>();
+  #clock = 0;
+  #isDeferring: boolean;
+  #hasResources = false;
+  #hasWarned = false;
+
+  constructor(view: View, options: OfferOptions) {
+    this.#view = view;
+    this.#options = options;
+    this.#isDeferring = options.defer === true;
+  }
+
+  list(): Offerable[] {
+    const { tools, resources, resourceTemplates } = this.#view.snapshot();
+    const { own, maxTools } = this.#options;
+    this.#hasResources ||= resources.length + resourceTemplates.length > 0;
+    const { deny, managedDeny } = internalsOf(this.#view).config().permissions;
+    const byName = new Map(tools.map((tool) => [tool.name, tool]));
+    const isFree = ({ name }: BuiltinTool) => !byName.has(name) && !deny.includes(name) && !managedDeny.includes(name);
+    const builtins = [own.result, ...(this.#hasResources ? own.resources : [])].filter(isFree);
+
+    this.#isDeferring ||= this.#isTooMuch([...builtins, ...tools]);
+    if (!this.#isDeferring) return [...builtins, ...tools];
+
+    const always = [...[own.search].filter(isFree), ...builtins, ...this.#alwaysLoaded(tools)];
+    const start = new Set<Offerable>(always.slice(0, maxTools - MIN_LOADED));
+    if (start.size < always.length) {
+      this.#warn(
+        `The provider takes ${maxTools} tools, so ${always.length - start.size} alwaysLoad tools are deferred.`,
+      );
+    }
+    const loaded = [...this.#loaded.keys()]
+      .flatMap((name) => byName.get(name) ?? [])
+      .filter((tool) => !start.has(tool));
+    const kept = new Set(this.#latestFirst(loaded.map(({ name }) => name)).slice(0, maxTools - start.size));
+    return [...start, ...loaded.filter(({ name }) => kept.has(name))];
+  }
+
+  /** Offers these tools from now on, whenever their servers have them. Past the bound, the least recently wanted go. */
+  load(names: string[]): void {
+    for (const name of names) this.#loaded.set(name, this.#clock++);
+    if (this.#loaded.size <= MAX_LOADED) return;
+    for (const name of this.#latestFirst([...this.#loaded.keys()]).slice(MAX_LOADED)) this.#loaded.delete(name);
+  }
+
+  loaded(): string[] {
+    return [...this.#loaded.keys()];
+  }
+
+  /** A result may link to a resource that no server lists. */
+  offerResources(): void {
+    this.#hasResources = true;
+  }
+
+  #isTooMuch(all: Offerable[]): boolean {
+    const { defer, maxTools, autoTokens, tokensOf } = this.#options;
+    if (all.length > maxTools) {
+      if (defer !== false) return true;
+      this.#warn(
+        `There are ${all.length} tools and the provider takes ${maxTools}. Set defer, or use a narrower view.`,
+      );
+    }
+    let tokens = 0;
+    for (const tool of defer === 'auto' ? all : []) {
+      tokens += tokensOf(tool);
+      if (tokens > autoTokens) return true;
+    }
+    return false;
+  }
+
+  #alwaysLoaded(tools: ToolEntry[]): ToolEntry[] {
+    const { servers } = internalsOf(this.#view).config();
+    const settings = new Map<string | null, boolean | string[]>(servers.map((spec) => [spec.name, spec.alwaysLoad]));
+    return tools.filter(({ name, server, definition }) => {
+      const setting = settings.get(server);
+      const isSet = Array.isArray(setting) ? setting.includes(definition.name) : setting;
+      return isSet || this.#options.alwaysLoad?.includes(name);
+    });
+  }
+
+  #latestFirst(names: string[]): string[] {
+    return names.sort((a, b) => (this.#loaded.get(b) ?? 0) - (this.#loaded.get(a) ?? 0));
+  }
+
+  #warn(message: string): void {
+    if (!this.#hasWarned) internalsOf(this.#view).warn(message);
+    this.#hasWarned = true;
+  }
+}

@@ -1,0 +1,23 @@
+import type { Answer, ImageLimits } from '../results/answer.js';
+import type { Converted } from '../schema/convert.js';
+import type { Dialect } from '../schema/dialect.js';
+import type { Provider, ProviderCall, ProviderResult, ProviderTool } from './types.js';
+
+/** A model's call in no provider's shape. Some providers leave the arguments as JSON text. */
+export interface ModelCall {
+  name: string;
+  input: unknown;
+}
+
+/** All that a toolset knows about one provider. */
+export interface Format<P extends Provider> {
+  dialect: Dialect;
+  maxTools: number;
+  /** Missing if a tool's result cannot hold an image. */
+  images?: ImageLimits;
+  /** Missing if every callable name is legal. */
+  spell?(name: string): string;
+  define(name: string, description: string, schema: Converted['schema']): ProviderTool<P>;
+  read(call: ProviderCall<P>): ModelCall;
+  answer(call: ProviderCall<P>, answer: Answer): ProviderResult<P>;
+}

@@ -1,0 +1,25 @@
+import { words } from '../schema/keywords.js';
+import type { Format } from './format.js';
+
+export const gemini: Format<'gemini'> = {
+  dialect: {
+    legalKey: /^[A-Za-z_]\w{0,63}$/,
+    arraysNeedItems: true,
+    subset: words(`type title description default enum format anyOf properties required items pattern
+      minimum maximum minLength maxLength minItems maxItems minProperties maxProperties`),
+  },
+  maxTools: 512,
+  images: { types: ['image/png', 'image/jpeg', 'image/webp'], maxBase64Length: 7_000_000 },
+  spell: (name) => name.replace(/^(?![A-Za-z_])/, '_'),
+  // `parameters` has no way to say "any object" or "any value", and takes only strings in an `enum`.
+  define: (name, description, parametersJsonSchema) => ({ name, description, parametersJsonSchema }),
+  read: ({ name = '', args }) => ({ name, input: args }),
+  answer: ({ id, name = '' }, { isError, text, images }) => ({
+    functionResponse: {
+      ...(id !== undefined && { id }),
+      name,
+      response: isError ? { error: text } : { output: text },
+      ...(images.length > 0 && { parts: images.map(({ type, data }) => ({ inlineData: { mimeType: type, data } })) }),
+    },
+  }),
+};

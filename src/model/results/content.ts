@@ -1,0 +1,81 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { CallToolResult } from '@modelcontextprotocol/client';
+import { isObject } from '../../text/json.js';
+import type { Image, ImageLimits } from './answer.js';
+import { checkImage } from './images.js';
+
+const MAX_IMAGES = 8;
+const TEXT_TYPE = /^text\/|[/+](json|xml|yaml)\b/i;
+
+type Block = CallToolResult['content'][number];
+
+/** A result as text and the images that the model can take. Whatever is left out is named in the text. */
+export function renderContent(
+  result: CallToolResult,
+  limits?: ImageLimits,
+  server?: string,
+): { text: string; images: Image[] } {
+  const images: Image[] = [];
+
+  function render(block: Block): string {
+    switch (block.type) {
+      case 'text':
+        return block.text;
+      case 'image':
+      case 'audio':
+        return renderBytes(block.data, block.mimeType, block.type === 'image');
+      case 'resource_link': {
+        const { uri, name, mimeType, description } = block;
+        return `[Resource link: ${JSON.stringify({ server, uri, name, mimeType, description })}]`;
+      }
+      case 'resource': {
+        const { resource } = block;
+        const body = 'blob' in resource ? renderBytes(resource.blob, resource.mimeType) : resource.text;
+        return `[Resource ${resource.uri}]\n${body}`;
+      }
+      default:
+        return `[Content of the unknown type ${JSON.stringify((block as Block).type)} was left out.]`;
+    }
+  }
+
+  function renderBytes(base64: string, type: string | undefined, isImage = type?.startsWith('image/')): string {
+    const bytes = Buffer.from(base64.replace(/^data:[^,]*,/, ''), 'base64');
+    if (TEXT_TYPE.test(type ?? '')) return new TextDecoder().decode(bytes);
+    let image: Image | string = 'the model cannot take it in this result';
+    if (isImage && limits) image = images.length < MAX_IMAGES ? checkImage(bytes, limits) : 'there are too many images';
+    if (typeof image === 'string') return `[${type ?? 'Data'} of ${bytes.length} bytes was left out: ${image}.]`;
+    return `[Image ${images.push(image)} is attached.]`;
+  }
+
+  const texts = result.content.map((block) => (isWhole(block) ? render(block) : '[A malformed block was left out.]'));
+  if (result.structuredContent != null && !isCopy(result)) texts.push(JSON.stringify(result.structuredContent));
+  return { text: texts.join('\n'), images };
+}
+
+/** The runtime delivers results that bend the spec. */
+function isWhole(block: unknown): boolean {
+  if (!isObject(block)) return false;
+  if (block.type === 'text') return typeof block.text === 'string';
+  if (block.type === 'image' || block.type === 'audio') return typeof block.data === 'string';
+  if (block.type !== 'resource') return true;
+  const { resource } = block;
+  return isObject(resource) && typeof ('blob' in resource ? resource.blob : resource.text) === 'string';
+}
+
+/** Server frameworks repeat the content as structured content, often wrapped in one key such as `result`. */
+function isCopy({ content, structuredContent }: CallToolResult): boolean {
+  const texts = content.flatMap((block) => (block?.type === 'text' ? [block.text] : []));
+  const values = texts.map(parsed);
+  const inner = isObject(structuredContent) ? Object.values(structuredContent) : [];
+  const forms = inner.length === 1 ? [structuredContent, inner[0]] : [structuredContent];
+  const said = [...texts, ...values, texts, values, content];
+  return content.length > 0 && forms.some((form) => said.some((each) => isDeepStrictEqual(form, each)));
+}
+
+function parsed(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}

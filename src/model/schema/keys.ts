@@ -1,0 +1,21 @@
+import { isObject } from '../../text/json.js';
+import { fitName } from '../../text/names.js';
+
+const MAX_KEY_LENGTH = 64;
+
+/** A key that every provider takes. It ends in a hash, so no other key or datum is ever taken for it. */
+export function substituteKey(key: string): string {
+  // The space makes `fitName` add its suffix even to a key that would pass as a tool's name.
+  const fitted = fitName('', `${key} `, MAX_KEY_LENGTH - 1).replaceAll('-', '_');
+  return fitted.replace(/^(?=\d)/, '_');
+}
+
+/** Arguments with each substitute key, at any depth, put back as the server knows it. */
+export function restoreKeys(value: unknown, originals: ReadonlyMap<string, string>): unknown {
+  if (originals.size === 0) return value;
+  if (Array.isArray(value)) return value.map((item) => restoreKeys(item, originals));
+  if (!isObject(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [originals.get(key) ?? key, restoreKeys(item, originals)]),
+  );
+}
