@@ -1,5 +1,42 @@
 import { z } from 'zod';
 
-export const gatewaySchema = z.strictObject({});
+/** The callers that the gateway names by itself. */
+const RESERVED_NAMES = ['default', 'anonymous', 'admin', 'stdio'];
+
+const count = z.int().positive();
+
+const clientName = z
+  .string()
+  .regex(/^[A-Za-z0-9][\w.@-]{0,63}$/, 'A client name is up to 64 letters, digits and "_.@-".')
+  .refine((name) => !RESERVED_NAMES.includes(name), `These client names are taken: ${RESERVED_NAMES.join(', ')}.`);
+
+const client = z.strictObject({
+  token: z.string().describe('The bearer token, usually written as "${VARIABLE}".'),
+  allow: z.array(z.string()).optional().describe('If given, this client sees nothing else.'),
+  deny: z.array(z.string()).optional(),
+});
+
+const host = z.string().regex(/^([\w.-]+|\[[\da-fA-F:]+\])$/, 'Expected a host name alone, such as "mcp.example.com".');
+
+const origin = z
+  .string()
+  .regex(/^[a-z][a-z\d+.-]*:\/\/[^/\s*]+$/i, 'Expected an origin with no path, such as "https://app.example.com".');
+
+const limits = z.strictObject({
+  maxBodyBytes: count.default(32 * 1024 * 1024),
+  maxDepth: count.max(1000).default(256),
+  requestsPerSecond: count.default(20_000),
+  maxOpenRequests: count.default(20_000),
+  maxSessions: count.default(10_000),
+  sessionIdleMs: count.default(24 * 3_600_000),
+});
+
+export const gatewaySchema = z.strictObject({
+  clients: z.record(clientName, client).default({}).describe('Named tokens, each with its own view.'),
+  allowedHosts: z.array(host).default([]).describe('Names that the gateway is reached by, beside loopback.'),
+  allowedOrigins: z.array(origin).default([]).describe('Web pages that may call /mcp.'),
+  drainDelayMs: z.int().min(0).max(25_000).default(0).describe('How long /readyz fails before the port closes.'),
+  limits: limits.prefault({}).describe('Rates and counts hold for each token.'),
+});
 
 export type GatewayConfig = z.output<typeof gatewaySchema>;
