@@ -1,12 +1,28 @@
-import { loadConfig } from '../config/exports.js';
-import { tell } from './terminal.js';
+import type { Loaded } from '../config/load.js';
+import { printable } from '../text/printable.js';
+import { hasTerminal, tell } from './terminal.js';
+
+let latest: Loaded | undefined;
 
 /** Loads the config and prints its warnings. With `ask`, a person at a terminal is asked for first-time approvals. */
-export async function loadForCommand(
-  flags: { config?: string },
-  _options: { ask?: boolean } = {},
-): Promise<Awaited<ReturnType<typeof loadConfig>>> {
-  const loaded = await loadConfig({ file: flags.config });
-  for (const warning of loaded.warnings) tell(`warning: ${warning}`);
-  return loaded;
+export async function loadForCommand(flags: { config?: string }, options: { ask?: boolean } = {}): Promise<Loaded> {
+  const { load } = await import('../config/load.js');
+  latest = await load({ file: flags.config });
+  const waiting = latest.approvals.pending.filter(({ quiet }) => !quiet);
+  if (options.ask && waiting.length > 0 && hasTerminal()) {
+    const { projectReviews, review } = await import('./review.js');
+    await review(projectReviews(latest.approvals, waiting), { ask: true, show: tell });
+    latest = await load({ file: flags.config });
+  }
+  for (const warning of latest.warnings) tellWarning(warning);
+  return latest;
+}
+
+/** What the running command was started from. */
+export function latestLoad(): Loaded | undefined {
+  return latest;
+}
+
+export function tellWarning(warning: string): void {
+  tell(`warning: ${printable(warning)}`);
 }

@@ -1,17 +1,70 @@
+import { ConfigFiles, stampOf } from '../config/files/config-files.js';
 import type { RuntimeConfig } from '../config/schema.js';
-import { messageOf } from '../text/printable.js';
-import { loadForCommand } from './load.js';
+import { fingerprintOf } from '../text/json.js';
+import { messageOf, printable } from '../text/printable.js';
+import { latestLoad, tellWarning } from './load.js';
 import { tell } from './terminal.js';
+
+const POLL_MS = 200;
 
 /** Reloads on SIGHUP and, with `watch`, when a config file changes. Returns the function that stops it. */
 export function reloadOnChange(
   flags: { config?: string; watch?: boolean },
   apply: (config: RuntimeConfig) => Promise<void>,
 ): () => Promise<void> {
-  const reload = () =>
-    loadForCommand(flags)
-      .then(({ config }) => apply(config))
-      .catch((error) => tell(`Kept the running config. ${messageOf(error)}`));
-  process.on('SIGHUP', reload);
-  return async () => void process.off('SIGHUP', reload);
+  let running = latestLoad();
+  let stamps = running?.files.stamps ?? new Map<string, string>();
+  let reloads = Promise.resolve();
+  let next: 'asked' | 'noticed' | undefined;
+  let isStopped = false;
+
+  async function reload(): Promise<void> {
+    const wasAsked = next === 'asked';
+    next = undefined;
+    const files = new ConfigFiles();
+    try {
+      const loaded = await (await import('../config/load.js')).load({ file: flags.config }, files);
+      stamps = files.stamps;
+      const emptied = [...files.empty].find((path) => !running?.files.empty.has(path));
+      if (emptied) throw new Error(`${emptied} is empty. To clear it, remove the file or write {} in it.`);
+      if (isStopped) return;
+      for (const warning of loaded.warnings) if (wasAsked || !running?.warnings.includes(warning)) tellWarning(warning);
+      // Claude Code rewrites its files all day, for reasons of its own.
+      const isNews = wasAsked || !running || summaryOf(loaded) !== summaryOf(running);
+      if (isNews) await apply(loaded.config);
+      running = loaded;
+      if (isNews) tell('Reloaded the config.');
+    } catch (error) {
+      stamps = new Map([...[...stamps.keys()].map((path) => [path, stampOf(path)] as const), ...files.stamps]);
+      tell(`Kept the running config. ${printable(messageOf(error))}`);
+    }
+  }
+
+  function schedule(why: 'asked' | 'noticed'): void {
+    if (!next) reloads = reloads.then(reload);
+    if (next !== 'asked') next = why;
+  }
+
+  // Polling also sees a file in a folder that does not exist yet, and a link that is swapped, as in a mounted ConfigMap.
+  let lastChanges = '';
+  function poll(): void {
+    const changed = [...stamps].map(([path, stamp]) => [stampOf(path), stamp]).filter(([now, then]) => now !== then);
+    const changes = changed.length === 0 ? '' : JSON.stringify(changed);
+    // A file that is still changing is being written.
+    if (changes !== '' && changes === lastChanges) schedule('noticed');
+    lastChanges = changes;
+  }
+
+  const onSignal = () => schedule('asked');
+  process.on('SIGHUP', onSignal);
+  const timer = flags.watch ? setInterval(poll, POLL_MS).unref() : undefined;
+  return async () => {
+    isStopped = true;
+    clearInterval(timer);
+    process.off('SIGHUP', onSignal);
+  };
+}
+
+function summaryOf({ config, servers }: { config: RuntimeConfig; servers: unknown }): string {
+  return fingerprintOf([config, servers]);
 }

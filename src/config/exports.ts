@@ -1,32 +1,12 @@
-import type { RuntimeConfig } from './schema.js';
+import type { LoadOptions, LoadResult } from './origin.js';
 
 export { ConfigError } from './errors.js';
+export type { ServerOrigin } from './origin.js';
 export type { RuntimeConfig } from './schema.js';
 
-export interface LoadOptions {
-  file?: string;
-  cwd?: string;
-  home?: string;
-  env?: Record<string, string | undefined>;
-  managedDir?: string;
-  stateDir?: string;
-}
-
-export interface ServerOrigin {
-  name: string;
-  transport: string;
-  disabled: boolean;
-  scope: string;
-  source: string;
-  problem?: string;
-}
-
-export interface LoadResult {
-  config: RuntimeConfig;
-  servers: ServerOrigin[];
-  warnings: string[];
-}
-
+/** Reads the scopes, or one named file. It starts nothing, and rejects with a `ConfigError` if a file is unusable. */
 export async function loadConfig(options: LoadOptions = {}): Promise<LoadResult> {
-  return (await import('./load.js')).load(options);
+  const { load } = await import('./load.js');
+  const { config, servers, warnings } = await load(options);
+  return { config, servers, warnings };
 }

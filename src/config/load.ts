@@ -1,9 +1,96 @@
-import { readFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
 import { resolve } from 'node:path';
-import { parse } from 'jsonc-parser';
-import type { LoadOptions, LoadResult } from './exports.js';
+import { FileStore } from '../store/file-store.js';
+import { defaultStateDir } from '../store/open.js';
+import type { Context, WrittenServer } from './context.js';
+import { ConfigError } from './errors.js';
+import { ConfigFiles } from './files/config-files.js';
+import { markLoaded } from './loaded.js';
+import type { LoadOptions, LoadResult } from './origin.js';
+import { resolveConfig } from './resolve.js';
+import type { RuntimeConfig } from './schema.js';
+import { APPROVALS, Approvals } from './scopes/approvals.js';
+import { chooseServers } from './scopes/choose.js';
+import { describePending } from './scopes/describe.js';
+import { type Found, readNamedFile, readScopes, realPath } from './scopes/discover.js';
+import { approvedPart } from './scopes/gate.js';
+import type { Layer } from './scopes/layer.js';
+import { readManaged } from './scopes/managed.js';
+import { DEFAULT_VARIABLES, mergeSections } from './scopes/merge.js';
+import { pluginServers } from './scopes/plugins.js';
 
-export async function load({ file = 'runtime.config.json', cwd = '.' }: LoadOptions): Promise<LoadResult> {
-  const config = parse(await readFile(resolve(cwd, file), 'utf8'), [], { allowTrailingComma: true });
-  return { config, servers: [], warnings: [] };
+const MAX_WARNINGS = 200;
+
+export interface Loaded extends LoadResult {
+  approvals: Approvals;
+  files: ConfigFiles;
+}
+
+/** `files` learns of every file that was looked for, also when this rejects. */
+export async function load(options: LoadOptions, files = new ConfigFiles()): Promise<Loaded> {
+  const warnings = new Set<string>();
+  const warn = (text: string) =>
+    void warnings.add(warnings.size < MAX_WARNINGS ? text : 'Further warnings are left out.');
+  const givenCwd = resolve(options.cwd ?? '.');
+  const home = realPath(resolve(options.home ?? homedir()));
+  const context: Context = { cwd: realPath(givenCwd), givenCwd, home, env: options.env ?? process.env, files, warn };
+
+  const managed = readManaged(options.managedDir, context);
+  const found = options.file === undefined ? readScopes(context) : await readNamedFile(options.file, context);
+  const written = [...managed.layers, ...found.layers];
+  const servers = [
+    ...written.flatMap((layer) => layer.servers ?? []),
+    ...written.flatMap((layer) => pluginServers(layer, context)),
+  ];
+  const approvals = await readApprovals(found, options, context);
+  const layers = written.map((layer) => approvedPart(layer, approvals, usedVariables(layer, servers)));
+  context.env = Object.assign({}, ...layers.toReversed().map(({ variables }) => variables), context.env);
+
+  const { chosen, rows } = chooseServers(servers, { layers, approvals, exclusive: managed.exclusive }, context);
+  const [sections, loaded] = mergeSections(layers, [...chosen.values()], context);
+  const mcpServers = Object.fromEntries([...chosen].map(([name, { entry }]) => [name, entry]));
+  const config: RuntimeConfig = markLoaded({ mcpServers, ...sections }, loaded);
+  for (const { name, target } of resolved(config, layers).servers) {
+    const origin = chosen.get(name)?.origin;
+    if (origin && target.type === 'unusable') origin.problem ??= target.problem;
+  }
+
+  for (const pending of approvals.pending) if (!pending.quiet) warn(describePending(pending));
+  if (rows.length === 0) warn(noServersMessage(options, found));
+  return { config, servers: rows, warnings: [...warnings], approvals, files };
+}
+
+// Always from files: a project must not choose the store that says whether it is approved.
+async function readApprovals({ layers, project }: Found, options: LoadOptions, context: Context): Promise<Approvals> {
+  if (!layers.some(({ source }) => source.needsApproval)) return new Approvals(project, []);
+  const store = new FileStore(resolve(options.stateDir ?? defaultStateDir(context.env, context.home)), context.warn);
+  context.files.note(store.pathOf(APPROVALS, project));
+  const stored = await store.read(APPROVALS, project).catch((error: Error) => {
+    throw new ConfigError(
+      `Cannot read the approvals: ${error.message}. Check the state folder, or set SIGNALBOX_STATE_DIR.`,
+    );
+  });
+  return new Approvals(project, stored.status === 'found' ? stored.value : []);
+}
+
+/** Most of a settings file's `env` is for Claude Code alone, and nobody should be asked to approve that. */
+function usedVariables({ variables }: Layer, servers: WrittenServer[]): (name: string) => boolean {
+  const entries = Object.keys(variables).length === 0 ? '' : JSON.stringify(servers.map(({ written }) => written));
+  const used = new Set([...DEFAULT_VARIABLES, ...(entries.match(/(?<=\$\{|\$\{env:)\w+/g) ?? [])]);
+  return (name) => used.has(name);
+}
+
+/** Only `store` can still be wrong here, since it is checked once its variables are expanded. */
+function resolved(config: RuntimeConfig, layers: Layer[]) {
+  try {
+    return resolveConfig(config);
+  } catch (error) {
+    const path = layers.find(({ sections }) => sections.store)?.source.path;
+    throw error instanceof ConfigError && path ? new ConfigError(`${path}: ${error.message}`) : error;
+  }
+}
+
+function noServersMessage({ file }: LoadOptions, { project }: Found): string {
+  if (file !== undefined) return `${file} lists no servers.`;
+  return `No servers are configured. Add them to runtime.config.json in ${project}, or name a file with --config.`;
 }

@@ -12,8 +12,6 @@ export interface LoadedEntry {
 export interface LoadedTopLevel {
   ruleSources: Record<string, string>;
   managedDeny: string[];
-  /** Every file that was read, or would have been if it existed. */
-  files: string[];
 }
 
 export function loadedOf<Loaded extends LoadedEntry | LoadedTopLevel>(value: unknown): Loaded | undefined {

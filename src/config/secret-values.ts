@@ -15,7 +15,7 @@ const MIN_LENGTH = 8;
 
 /** What must be hidden of a target. */
 export function secretsOf(target: Target): string[] {
-  if (target.type === 'stdio') return [...secretsAmong(target.env), ...target.args.flatMap(secretsInArgument)];
+  if (target.type === 'stdio') return [...secretsAmong(target.env), ...secretsInArguments(target.args)];
   if (!('url' in target)) return [];
   const oauth = Object.entries(target.oauth ?? {}).filter(([key]) => /secret|private/i.test(key));
   return [...secretsInUrl(target.url), ...secretsAmong(target.headers), ...secretsAmong(Object.fromEntries(oauth))];
@@ -37,13 +37,20 @@ export function secretsIn(name: string, written: string): string[] {
 }
 
 export function secretsInUrl(text: string): string[] {
-  if (!URL.canParse(text)) return [text];
-  const { username, password, pathname, searchParams } = new URL(text);
+  // By hand, since a database's list of hosts or a variable for the host makes no valid URL, and still has secrets.
+  const [, authority = '', pathname = '', query = ''] = /^[^/]*\/\/([^/?#]*)([^?#]*)\??([^#]*)/.exec(text) ?? [];
+  const [username = '', password] = authority.slice(0, Math.max(0, authority.lastIndexOf('@'))).split(/:(.*)/s);
   return [
-    ...(password ? secretsIn('password', percentDecode(password)) : secretsIn('', percentDecode(username))),
+    ...(password
+      ? [password, percentDecode(password)].flatMap((form) => secretsIn('password', form))
+      : secretsIn('', username)),
     ...pathname.split('/').filter((part) => TOKEN_IN_PATH.test(part)),
-    ...[...searchParams].flatMap(([name, value]) => secretsIn(name, value)),
+    ...[...new URLSearchParams(query)].flatMap(([name, value]) => secretsIn(name, value)),
   ];
+}
+
+export function secretsInArguments(args: string[]): string[] {
+  return args.flatMap((argument, index) => secretsInArgument(argument, args[index - 1]));
 }
 
 function secretsAmong(values: Record<string, unknown>): string[] {
@@ -51,15 +58,19 @@ function secretsAmong(values: Record<string, unknown>): string[] {
 }
 
 /** A URL, `--api-key VALUE`, `--token=VALUE`, `API_KEY=VALUE` or `Authorization: VALUE`. */
-function secretsInArgument(argument: string, index: number, all: string[]): string[] {
+export function secretsInArgument(argument: string, before: unknown): string[] {
   if (isUrl(argument)) return secretsInUrl(argument);
-  const previous = all[index - 1] ?? '';
-  const follows = /^--?[\w-]+$/.test(previous) && !argument.startsWith('-');
+  const previous = typeof before === 'string' ? before : '';
+  const follows = /^--?(?!-?no-)[\w-]+$/.test(previous) && !argument.startsWith('-');
   if (follows && SECRET_NAME.test(previous)) return secretsIn(previous, argument);
   const [, name = '', value = ''] = /^([\w-]+)[=:](.*)$/s.exec(argument) ?? [];
   return SECRET_NAME.test(name) || isUrl(value) ? secretsIn(name, value) : [];
 }
 
-function isUrl(text: string): boolean {
+export function isSecretName(name: string): boolean {
+  return SECRET_NAME.test(name);
+}
+
+export function isUrl(text: string): boolean {
   return /^[a-z][\w+.-]{0,30}:\/\//i.test(text);
 }

@@ -3,17 +3,21 @@ import { secretsIn } from './secret-values.js';
 export type Env = Record<string, string | undefined>;
 
 export interface VariableSyntax {
-  /** Global, with the groups `name` and `fallback`. */
+  /** Global, with the groups `name` (or `bare`) and `fallback`. */
   pattern: RegExp;
   /** `undefined` for a variable that cannot be filled. */
   lookUp(name: string): string | undefined;
   describeUnset(name: string): string;
 }
 
+/** A default may hold further variables, one level deep. */
+export const FALLBACK = String.raw`(?::-(?<fallback>(?:[^{}]|\{[^{}]{0,512}\}){0,2048}))?`;
+const PLAIN = new RegExp(String.raw`\$\{(?<name>[A-Za-z_]\w*)${FALLBACK}\}`, 'g');
+
 /** `${VAR}` and `${VAR:-default}`. */
 export function plainSyntax(env: Env): VariableSyntax {
   return {
-    pattern: /\$\{(?<name>[A-Za-z_]\w*)(?::-(?<fallback>[^}]{0,4096}))?\}/g,
+    pattern: PLAIN,
     lookUp: (name) => (Object.hasOwn(env, name) ? env[name] : undefined),
     describeUnset: (name) => `The variable ${name} is not set. Set it, or give a default: \${${name}:-value}.`,
   };
@@ -35,11 +39,11 @@ export class Expansion {
 
   text(text: string): string {
     return text.replace(this.#syntax.pattern, (written, ...rest) => {
-      const { name = written, fallback } = rest.at(-1) as { name?: string; fallback?: string };
+      const { bare = written, name = bare, fallback } = rest.at(-1) as Record<string, string | undefined>;
       const value = this.#syntax.lookUp(name);
       if (value !== undefined) this.secrets.push(...secretsIn(name, value));
       else if (fallback === undefined) this.#unset.add(name);
-      return value ?? fallback ?? written;
+      return value ?? (fallback === undefined ? written : this.text(fallback));
     });
   }
 

@@ -1,0 +1,24 @@
+// Writes the JSON Schema that editors use for runtime.config.json.
+import { writeFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { z } from 'zod';
+import { entrySchema, topLevelSchema } from '../dist/src/config/schema.js';
+
+export const SCHEMA_FILE = fileURLToPath(new URL('../runtime.config.schema.json', import.meta.url));
+
+export function configSchema() {
+  const type = entrySchema.shape.type.unwrap().exclude(['sdk']).optional();
+  const envFile = z.union([z.string(), z.array(z.string())]).optional();
+  const entry = entrySchema.omit({ instance: true }).extend({ type, envFile });
+  const file = topLevelSchema.extend({ mcpServers: z.record(z.string(), entry).optional() });
+  return {
+    title: 'Signalbox config',
+    allowComments: true,
+    allowTrailingCommas: true,
+    ...z.toJSONSchema(file, { io: 'input', target: 'draft-7' }),
+  };
+}
+
+if (process.argv[1] === fileURLToPath(import.meta.url)) {
+  writeFileSync(SCHEMA_FILE, `${JSON.stringify(configSchema(), null, 2)}\n`);
+}

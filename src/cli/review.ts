@@ -1,0 +1,98 @@
+import { diffLines } from 'diff';
+import { maskSecrets } from '../config/mask.js';
+import type { Approvals, Pending } from '../config/scopes/approvals.js';
+import type { ServerSpec } from '../config/spec.js';
+import { acceptTool, pendingTools } from '../policy/pins.js';
+import { defaultStateDir, openStore } from '../store/open.js';
+import type { Store } from '../store/port.js';
+import { fingerprintOf } from '../text/json.js';
+import { callableName } from '../text/names.js';
+import { printable } from '../text/printable.js';
+import { ask } from './terminal.js';
+
+/** Something that waits for a person's yes. */
+export interface Review {
+  kind: Pending['kind'] | 'tool';
+  /** A server's name, or a tool's callable name. */
+  name?: string;
+  server?: string;
+  file?: string;
+  title: string;
+  before?: unknown;
+  after: unknown;
+  accept(): Promise<void>;
+}
+
+const DIFF_TIMEOUT_MS = 2000;
+// Characters that take no room could hide instructions from the person who reviews a tool.
+const INVISIBLE = /\p{Default_Ignorable_Code_Point}/gu;
+
+/** Shows each one and accepts it, with `ask` only on a yes. Gives how many were accepted. */
+export async function review(reviews: Review[], options: { ask: boolean; show(text: string): void }): Promise<number> {
+  let accepted = 0;
+  for (const item of reviews) {
+    options.show(describeReview(item));
+    const answer = options.ask ? await ask('Approve? [y/N] ') : 'y';
+    if (answer === undefined) break;
+    if (!/^y(es)?$/i.test(answer)) continue;
+    await item.accept();
+    accepted += 1;
+  }
+  return accepted;
+}
+
+export function describeReview({ title, before, after }: Review): string {
+  const [old, current] = [before ?? after, after].map((value) => `${JSON.stringify(value, null, 2)}\n`) as [
+    string,
+    string,
+  ];
+  const changes = diffLines(old, current, { timeout: DIFF_TIMEOUT_MS }) ?? [
+    { value: old, removed: true, added: false },
+    { value: current, removed: false, added: true },
+  ];
+  const lines = changes.flatMap(({ value, added, removed }) =>
+    value
+      .slice(0, -1)
+      .split('\n')
+      .map((line) => `${added ? '+' : removed ? '-' : ' '} ${line}`),
+  );
+  const note = before !== undefined && old === current ? ['  Only a redacted value differs.'] : [];
+  const text = [`${printable(title)}:`, ...lines, ...note].join('\n');
+  return text.replace(INVISIBLE, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
+}
+
+export function projectReviews(approvals: Approvals, pending: Pending[]): Review[] {
+  const store = openStore({ stateDir: defaultStateDir(), warn: () => {} });
+  return pending.map((request) => {
+    const { kind, name, file, earlier, content } = request;
+    const subject = kind === 'server' ? `server "${name}"` : `${kind} ${name}`.trim();
+    return {
+      kind,
+      ...(kind === 'server' && { name }),
+      file,
+      title: `${earlier === undefined ? 'New' : 'Changed'} ${subject} in ${file}`,
+      before: maskSecrets(earlier),
+      after: maskSecrets(content),
+      accept: () => approvals.grant(store, [request]),
+    };
+  });
+}
+
+export async function toolReviews(store: Store, servers: ServerSpec[]): Promise<Review[]> {
+  const reviews: Review[] = [];
+  for (const server of servers) {
+    for (const { name, pinned, current } of await pendingTools(store, server)) {
+      const callable = callableName(server.name, name);
+      reviews.push({
+        kind: 'tool',
+        name: callable,
+        server: server.name,
+        title: pinned ? `Changed tool ${callable}` : `Tool ${callable}, whose pin could not be read`,
+        before: pinned,
+        after: current,
+        accept: () => acceptTool(store, server, name, fingerprintOf(current)),
+      });
+    }
+  }
+  return reviews;
+}

@@ -1,0 +1,93 @@
+import { dirname } from 'node:path';
+import { parseEnv } from 'node:util';
+import { isObject } from '../text/json.js';
+import { serverLabel } from '../text/names.js';
+import { checkEntry } from './check.js';
+import type { Context, WrittenServer } from './context.js';
+import { splitCommand, wordsOf } from './dialects/command-line.js';
+import { type Translated, translateEntry } from './dialects/entry.js';
+import type { ToolRules } from './dialects/tools.js';
+import { addBraces, fileSyntax, fillFolders, pathIn } from './dialects/variables.js';
+import { ConfigError, EntryError } from './errors.js';
+import { markLoaded } from './loaded.js';
+import type { ServerEntry } from './schema.js';
+import { targetOf } from './target.js';
+import { Expansion } from './variables.js';
+
+export interface BuiltEntry {
+  entry: ServerEntry;
+  problem?: string;
+  /** The rules that the entry itself brings. */
+  rules?: ToolRules;
+}
+
+/** From an entry as some client spells it to one that the runtime takes. It reads env files, so approve it first. */
+export function buildEntry(server: WrittenServer, context: Context): BuiltEntry {
+  const { name, source } = server;
+  const warn = (message: string) => context.warn(`${source.path}: server "${name}": ${message}`);
+  try {
+    const translated = translateEntry(server.written, source.client, warn);
+    const { args } = translated.entry;
+    if (typeof args === 'string') translated.entry.args = wordsOf(args);
+    const checked = addBraces(checkEntry(translated.entry, warn), source.client, warn);
+
+    const expansion = new Expansion(fileSyntax(source, context));
+    const expanded = expansion.entry(withSplitCommand(checked, server, context));
+    const envFiles = translated.envFiles.map((path) => pathIn(source.workspace, expansion.text(path), context));
+    if (expansion.problem) throw new EntryError(expansion.problem);
+
+    const entry = withPaths(withOuterEnv(expanded, { ...translated, envFiles }, context), server, context);
+    if (server.excludeTools?.length) entry.excludeTools = [...(entry.excludeTools ?? []), ...server.excludeTools];
+    targetOf(entry);
+    const asRules = (tools: string[]) => tools.map((tool) => `mcp__${serverLabel(name)}__${tool}`);
+    return {
+      entry: markLoaded(entry, { secrets: expansion.secrets }),
+      rules: { allow: asRules(translated.rules.allow), ask: asRules(translated.rules.ask) },
+    };
+  } catch (error) {
+    if (!(error instanceof EntryError || error instanceof ConfigError)) throw error;
+    return unusableEntry(server, `${error.message} The entry is in ${source.path}.`);
+  }
+}
+
+/** It holds no command or URL, and reads as disabled if a copy loses its problem. */
+export function unusableEntry({ written }: WrittenServer, problem: string): BuiltEntry {
+  const required = isObject(written) && written.required === true;
+  return { entry: markLoaded({ disabled: true, ...(required && { required }) }, { secrets: [], problem }), problem };
+}
+
+// Before variables expand, so that a folder with spaces stays one word.
+function withSplitCommand(entry: ServerEntry, { source }: WrittenServer, context: Context): ServerEntry {
+  if (entry.command === undefined) return entry;
+  const expand = (text: string) => new Expansion(fileSyntax(source, context)).text(text);
+  const folder = pathIn(source.workspace, expand(entry.cwd ?? '.'), context);
+  const [command, ...args] = splitCommand(entry.command, (text) => pathIn(folder, expand(text), context));
+  return { ...entry, command, ...(args.length > 0 && { args: [...args, ...(entry.args ?? [])] }) };
+}
+
+function withOuterEnv(entry: ServerEntry, { envFiles, passedVariables }: Translated, context: Context): ServerEntry {
+  const passed = passedVariables.filter((name) => Object.hasOwn(context.env, name));
+  const fromFiles = envFiles.flatMap((path) => {
+    const text = context.files.text(path);
+    if (text === undefined) throw new EntryError(`Its "envFile" ${path} does not exist. Create it.`);
+    return Object.entries(parseEnv(text));
+  });
+  const outer = [...passed.map((name) => [name, context.env[name]]), ...fromFiles];
+  return outer.length === 0 ? entry : { ...entry, env: { ...Object.fromEntries(outer), ...entry.env } };
+}
+
+function withPaths(entry: ServerEntry, { source }: WrittenServer, context: Context): ServerEntry {
+  const absolute = (path: string) => pathIn(source.workspace, path, context);
+  const { command, cwd, caFile, roots, headersHelper } = entry;
+  const cwdBase = source.client === 'codex' ? dirname(source.path) : source.workspace;
+  return {
+    ...entry,
+    ...(command?.startsWith('~/') && { command: absolute(command) }),
+    ...((command || headersHelper) && { cwd: cwd ? pathIn(cwdBase, cwd, context) : source.workspace }),
+    ...(caFile && { caFile: absolute(caFile) }),
+    ...(headersHelper && { headersHelper: fillFolders(headersHelper, source, context) }),
+    ...(roots && {
+      roots: roots.map((root) => (typeof root === 'string' && !root.startsWith('file://') ? absolute(root) : root)),
+    }),
+  };
+}

@@ -1,0 +1,43 @@
+import type { Warn } from './check.js';
+import type { Client } from './dialects/client.js';
+import type { ConfigFiles } from './files/config-files.js';
+import type { Scope } from './origin.js';
+import type { Env } from './variables.js';
+
+/** What every step of one load shares. */
+export interface Context {
+  /** Both with links resolved, so that a project is the same by whichever path it is reached. */
+  cwd: string;
+  home: string;
+  givenCwd: string;
+  env: Env;
+  files: ConfigFiles;
+  warn: Warn;
+}
+
+/** A file, and what is needed to read its entries. */
+export interface Source {
+  path: string;
+  scope: Scope;
+  client: Client;
+  /** Where its servers and hooks start, and what its relative paths mean. */
+  workspace: string;
+  /** It came with the project, so it runs and loosens nothing until it is approved. */
+  needsApproval?: boolean;
+  pluginRoot?: string;
+  /** The defaults of VS Code's `inputs`. */
+  inputs?: Record<string, string>;
+}
+
+export interface WrittenServer {
+  name: string;
+  written: unknown;
+  source: Source;
+  /** Limits that stand outside the entry. */
+  disabled?: boolean;
+  excludeTools?: string[];
+}
+
+export function warnAbout(path: string, context: Context): Warn {
+  return (message) => context.warn(`${path}: ${message}`);
+}

@@ -1,0 +1,86 @@
+import { isObject } from '../../text/json.js';
+import { checkTopLevel, type Warn } from '../check.js';
+import type { Source } from '../context.js';
+import { ConfigError } from '../errors.js';
+import { isCommentKey, nearMiss, suggestion } from '../near-miss.js';
+import { type TopLevel, topLevelSchema } from '../schema.js';
+import { isClaudeTool } from './client.js';
+import { listOf } from './draft.js';
+
+type Data = Record<string, unknown>;
+
+const SECTIONS = Object.keys(topLevelSchema.shape).filter((key) => key !== 'mcpServers' && key !== '$schema');
+const HOOK_EVENTS = ['PreToolUse', 'PostToolUse'];
+const OTHER_GUARDS = ['BeforeTool', 'AfterTool', 'beforeMCPExecution', 'PermissionRequest'];
+const READ_ELSEWHERE = /servers$|^(mcp|env|inputs)$/i;
+
+/** What a file says beside its servers. In another client's file, a key may mean something else and is passed over. */
+export function sectionsOf(data: Data, { path, client, scope }: Source, warn: Warn): TopLevel {
+  const isOurs = client === 'signalbox' || client === 'unknown' || scope === 'managed';
+  const sections: Data = {};
+  for (const [key, written] of Object.entries(data)) {
+    if (!SECTIONS.includes(key)) {
+      const isWorthSaying = isOurs && !READ_ELSEWHERE.test(key) && (client === 'signalbox' || nearMiss(key, SECTIONS));
+      if (isWorthSaying && !isCommentKey(key)) warn(`The key "${key}" is ignored.${suggestion(key, SECTIONS)}`);
+      continue;
+    }
+    if (written === null) continue;
+    let value = written;
+    if (key === 'permissions' && isObject(value)) value = ownPermissions(value, client === 'claude', warn);
+    if (key === 'hooks' && isObject(value)) value = data.disableAllHooks === true ? {} : ownHooks(value, isOurs, warn);
+    try {
+      const checked: Data = checkTopLevel({ [key]: value }, warn);
+      // The gateway's schema fills in defaults, which is left to the runtime.
+      sections[key] = key === 'gateway' ? value : checked[key];
+    } catch (error) {
+      if (!(error instanceof ConfigError)) throw error;
+      const holdsLimits = key === 'permissions' && isObject(value) && ('deny' in value || 'ask' in value);
+      if (isOurs || holdsLimits) throw new ConfigError(`${path}: ${error.message}`);
+      warn(`"${key}" is ignored. ${error.message}`);
+    }
+  }
+  return sections;
+}
+
+function ownPermissions(written: Data, isClaude: boolean, warn: Warn): Data {
+  const { defaultMode, additionalDirectories: _, disableBypassPermissionsMode: __, ...permissions } = written;
+  if (defaultMode === 'dontAsk' || defaultMode === 'plan') {
+    warn(`"permissions.defaultMode" is ignored. To refuse what no rule allows, set "permissions.default" to "deny".`);
+  }
+  for (const action of ['allow', 'ask', 'deny']) {
+    const rules = permissions[action];
+    // A bare name may be one of the host's built-ins, so a limit on it is kept.
+    const isForeign = (rule: unknown) =>
+      typeof rule === 'string' && isClaudeTool(rule) && (rule.includes('(') || (isClaude && action === 'allow'));
+    if (Array.isArray(rules)) permissions[action] = rules.filter((rule) => !isForeign(rule));
+  }
+  return permissions;
+}
+
+function ownHooks(written: Data, isOurs: boolean, warn: Warn): Data {
+  const events = Object.entries(written).flatMap(([event, groups]): [string, unknown][] => {
+    if (HOOK_EVENTS.includes(event)) return [[event, isOurs ? groups : listOf(groups).flatMap(runnableGroup(warn))]];
+    if (OTHER_GUARDS.includes(event)) warn(`"hooks.${event}" is not run. Only PreToolUse and PostToolUse hooks are.`);
+    return isOurs && !OTHER_GUARDS.includes(event) ? [[event, groups]] : [];
+  });
+  return Object.fromEntries(events);
+}
+
+/** What can concern an MCP tool in a group of Claude Code's hooks, and is a plain command. */
+function runnableGroup(warn: Warn): (group: unknown) => unknown[] {
+  const isForClaudeAlone = (matcher: unknown) =>
+    typeof matcher === 'string' && matcher.split(/\s*[|,]\s*/).every(isClaudeTool);
+  return (group) => {
+    if (!isObject(group)) return [group];
+    if (isForClaudeAlone(group.matcher)) return [];
+    const hooks = listOf(group.hooks).flatMap((hook) => {
+      if (!isObject(hook)) return [hook];
+      const { type, command, timeout, statusMessage: _, description: __, ...others } = hook;
+      if (isForClaudeAlone(others.if)) return [];
+      const odd = type === 'command' ? Object.keys(others)[0] : 'type';
+      if (odd !== undefined) warn(`A hook is not run, because of its "${odd}". Only plain commands are.`);
+      return odd === undefined ? [{ type, command, timeout }] : [];
+    });
+    return [{ matcher: group.matcher, hooks }];
+  };
+}

@@ -1,0 +1,76 @@
+import { isObject } from '../../text/json.js';
+import type { Warn } from '../check.js';
+import { ConfigError } from '../errors.js';
+import { isCommentKey, nearMiss } from '../near-miss.js';
+import { topLevelSchema } from '../schema.js';
+import { looksLikeEntry } from './entry.js';
+
+type Data = Record<string, unknown>;
+
+const ROOT_KEYS = ['mcpServers', 'servers', 'mcp_servers', 'mcp.servers', 'amp.mcpServers', 'context_servers'];
+const NEVER_SERVERS = [...Object.keys(topLevelSchema.shape), 'inputs', 'env'];
+const MAX_SERVERS = 10_000;
+
+/** A file's entries by name, wherever its client keeps them. `undefined` if it has no place for servers. */
+export function serverMapOf(data: Data, path: string, warn: Warn): Map<string, unknown> | undefined {
+  const roots = rootsOf(data);
+  if (roots.length === 0) return flatMapOf(data, warn);
+  const servers = new Map<string, unknown>();
+  for (const [key, root] of roots) {
+    if (!isObject(root) && !Array.isArray(root)) {
+      throw new ConfigError(`${path}: "${key}" must be an object that has an entry under each server's name.`);
+    }
+    for (const [name, entry] of Array.isArray(root) ? root.flatMap(namedEntries) : Object.entries(root)) {
+      if (isCommentKey(name) && !looksLikeEntry(entry)) continue;
+      if (servers.has(name)) warn(`The server "${name}" stands twice, and only the first counts.`);
+      else servers.set(name, entry);
+      if (servers.size > MAX_SERVERS) throw new ConfigError(`${path} lists more than ${MAX_SERVERS} servers.`);
+    }
+  }
+  warnOfStrays(data, warn);
+  return servers;
+}
+
+function rootsOf(data: Data): [string, unknown][] {
+  const roots = ROOT_KEYS.map((key): [string, unknown] => [key, data[key]]);
+  const { mcp } = data;
+  if (Array.isArray(mcp)) roots.push(['mcp', mcp]);
+  if (isObject(mcp) && !looksLikeEntry(mcp)) {
+    const nested = ['servers', 'mcpServers'].filter((key) => !looksLikeEntry(mcp[key]));
+    roots.push(...nested.map((key): [string, unknown] => [`mcp.${key}`, mcp[key]]));
+    // Gemini and VS Code keep settings here, beside or in place of servers.
+    const direct = Object.entries(mcp).filter(([key, entry]) => !nested.includes(key) && isEntryOrSwitch(entry));
+    if (direct.length > 0) roots.push(['mcp', Object.fromEntries(direct)]);
+  }
+  return roots.filter(([, root]) => root !== undefined && root !== null);
+}
+
+function isEntryOrSwitch(entry: unknown): boolean {
+  return looksLikeEntry(entry) || (isObject(entry) && ('type' in entry || 'enabled' in entry || 'args' in entry));
+}
+
+function namedEntries(item: unknown, index: number): [string, unknown][] {
+  const name = isObject(item) ? (item.name ?? item.id) : item;
+  if (typeof name === 'string') return [[name, item]];
+  const isMap = isObject(item) && !looksLikeEntry(item) && Object.values(item).some(looksLikeEntry);
+  return isMap ? Object.entries(item) : [[`server-${index + 1}`, item]];
+}
+
+/** A plugin's form: the file itself is the map. Settings are objects too, so most values must look like entries. */
+function flatMapOf(data: Data, warn: Warn): Map<string, unknown> | undefined {
+  const pairs = Object.entries(data).filter(([key]) => !NEVER_SERVERS.includes(key) && !isCommentKey(key));
+  const count = pairs.filter(([, value]) => looksLikeEntry(value)).length;
+  const isFlat = count > 0 && count * 2 >= pairs.length && pairs.every(([, value]) => isObject(value));
+  if (isFlat && pairs.length <= MAX_SERVERS) return new Map(pairs);
+  if (looksLikeEntry(data)) warn('This is one entry without a name. Put it in { "mcpServers": { "NAME": ... } }.');
+  warnOfStrays(data, warn);
+  return undefined;
+}
+
+function warnOfStrays(data: Data, warn: Warn): void {
+  for (const [key, value] of Object.entries(data)) {
+    if (ROOT_KEYS.includes(key) || NEVER_SERVERS.includes(key) || typeof value !== 'object') continue;
+    if (nearMiss(key, ['mcpServers', 'servers'])) warn(`The key "${key}" is ignored. Did you mean "mcpServers"?`);
+    else if (looksLikeEntry(value)) warn(`"${key}" looks like a server, and is ignored. Move it into "mcpServers".`);
+  }
+}

@@ -1,0 +1,45 @@
+import { isObject } from '../../text/json.js';
+import type { Warn } from '../check.js';
+import { type Draft, listOf, take, textsIn } from './draft.js';
+
+/** Tools by their own names, or `*`. */
+export interface ToolRules {
+  allow: string[];
+  ask: string[];
+}
+
+/** Brings an entry's tool filters into our form, and takes out what other clients say there about approvals. */
+export function translateTools(entry: Draft, warn: Warn): ToolRules {
+  const rules: ToolRules = { allow: [], ask: [] };
+  const listed = Array.isArray(entry.tools) ? take(entry, 'tools') : undefined;
+  const [included, ...further] = [listed, take(entry, 'includeTools'), take(entry, 'enabled_tools')]
+    .filter((list) => list !== undefined)
+    .map(listOf)
+    .filter((list) => !list.includes('*'));
+  const excluded = ['excludeTools', 'disabledTools', 'disabled_tools'].flatMap((key) => listOf(take(entry, key)));
+
+  for (const key of ['autoApprove', 'alwaysAllow', 'trust']) {
+    const value = take(entry, key);
+    rules.allow = rules.allow.concat(value === true ? ['*'] : Array.isArray(value) ? textsIn(value) : []);
+  }
+  const mode = take(entry, 'default_tools_approval_mode');
+  if (mode === 'approve') rules.allow.push('*');
+  // An ask rule would also beat the tools that the entry approves one by one.
+  if (mode === 'prompt') entry.trustAnnotations = false;
+
+  if (isObject(entry.tools)) {
+    const tools = Object.entries(entry.tools).map(([tool, settings]) => {
+      if (!isObject(settings)) return [tool, settings];
+      const { approval_mode: own, enabled, timeoutMs, ...unknown } = settings;
+      if (own === 'approve') rules.allow.push(tool);
+      if (own === 'prompt' || (own === 'writes' && mode === 'approve')) rules.ask.push(tool);
+      if (enabled === false) excluded.push(tool);
+      for (const key of Object.keys(unknown)) warn(`The key "tools.${tool}.${key}" is ignored.`);
+      return [tool, timeoutMs === undefined ? {} : { timeoutMs }];
+    });
+    entry.tools = Object.fromEntries(tools);
+  }
+  if (included) entry.includeTools = included.filter((tool) => further.every((list) => list.includes(tool)));
+  if (excluded.length > 0) entry.excludeTools = excluded;
+  return rules;
+}

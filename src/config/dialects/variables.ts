@@ -1,0 +1,88 @@
+import { basename, dirname, join, resolve, sep } from 'node:path';
+import type { Warn } from '../check.js';
+import type { Context, Source } from '../context.js';
+import type { ServerEntry } from '../schema.js';
+import { FALLBACK, plainSyntax, type VariableSyntax } from '../variables.js';
+import type { Client } from './client.js';
+
+const NAME = String.raw`input:[^{}]{1,200}|/|[A-Za-z_]\w*(?:[:.][A-Za-z_][\w-]*){0,8}|\{ ?[\w.]{1,200} ?\}`;
+const VARIABLE = new RegExp(String.raw`\$\{(?<name>${NAME})${FALLBACK}\}|\{(?<bare>env:\w+|file:[^{}]{1,1024})\}`, 'g');
+const ENV_PREFIX = /^(env[:.]|localEnv:|process\.env\.)/;
+const UNBRACED = /\$(?!env:)([A-Za-z_]\w*)/g;
+const WHOLLY_UNBRACED = /^((?:Bearer )?)\$([A-Z][A-Z\d_]+)$/;
+
+/** The variables of every client. What only looks like one, such as `$(cmd)` or `${1%x}`, is left alone. */
+export function fileSyntax(source: Source, context: Context): VariableSyntax {
+  const plain = plainSyntax(context.env);
+  const folders = foldersOf(source, context);
+  return {
+    pattern: VARIABLE,
+    lookUp(name) {
+      if (name.startsWith('input:')) return plain.lookUp(inputVariable(name)) ?? source.inputs?.[name.slice(6)];
+      if (name.startsWith('file:')) return context.files.text(pathIn(source.workspace, name.slice(5), context))?.trim();
+      return folders.get(name) ?? plain.lookUp(name.replace(ENV_PREFIX, ''));
+    },
+    describeUnset(name) {
+      if (name.startsWith('input:')) return `Nobody can be asked for \${${name}}. Set ${inputVariable(name)} to it.`;
+      if (name.startsWith('file:')) return `The file of {${name}} does not exist. Create it.`;
+      const variable = name.replace(ENV_PREFIX, '');
+      if (/^\w+$/.test(variable)) return plain.describeUnset(variable);
+      return `Only its own client can fill \${${name}}. Write the value, or an environment variable as \${NAME}.`;
+    },
+  };
+}
+
+/** Fills the variables that stand for folders, and leaves the others to the shell that runs this command. */
+export function fillFolders(command: string, source: Source, context: Context): string {
+  const folders = foldersOf(source, context);
+  return command.replace(/\$\{(\w+)\}/g, (written, name) => folders.get(name) ?? written);
+}
+
+/** Gives Gemini's `$NAME` its braces. Where the client is unknown, only if it is a whole value. */
+export function addBraces(entry: ServerEntry, client: Client, warn: Warn): ServerEntry {
+  const brace = (text: string, name: string) => {
+    if (client === 'gemini') return text.replace(UNBRACED, '${$1}');
+    if (!WHOLLY_UNBRACED.test(text)) return text;
+    if (client !== 'signalbox' && client !== 'claude') return text.replace(WHOLLY_UNBRACED, '$1${$2}');
+    warn(`The value of "${name}" is passed as it stands. If it is a variable, write it as \${NAME}.`);
+    return text;
+  };
+  // An argument may be a shell's script, with variables of its own.
+  const braceIfSet = (text: string) => (client === 'gemini' ? text.replace(UNBRACED, '${$1:-$&}') : text);
+  const braceAll = (values: NonNullable<ServerEntry['env']>) =>
+    Object.fromEntries(Object.entries(values).map(([name, value]) => [name, brace(String(value), name)]));
+  const { command, args, cwd, url, env, headers } = entry;
+  return {
+    ...entry,
+    ...(command && { command: braceIfSet(command) }),
+    ...(args && { args: args.map(braceIfSet) }),
+    ...(cwd && { cwd: brace(cwd, 'cwd') }),
+    ...(url && { url: brace(url, 'url') }),
+    ...(env && { env: braceAll(env) }),
+    ...(headers && { headers: braceAll(headers) }),
+  };
+}
+
+export function pathIn(folder: string, path: string, { home }: Context): string {
+  return /^~([/\\]|$)/.test(path) ? join(home, path.slice(1)) : resolve(folder, path);
+}
+
+function foldersOf({ workspace, pluginRoot, path }: Source, { home, env }: Context): Map<string, string> {
+  const folder = dirname(path);
+  const ownRoot = basename(folder) === '.claude-plugin' ? dirname(folder) : folder;
+  return new Map([
+    ['workspaceFolder', workspace],
+    ['workspaceRoot', workspace],
+    ['workspaceFolderBasename', basename(workspace)],
+    ['userHome', home],
+    ['pathSeparator', sep],
+    ['/', sep],
+    ['extensionPath', folder],
+    ['CLAUDE_PROJECT_DIR', workspace],
+    ['CLAUDE_PLUGIN_ROOT', pluginRoot ?? env.CLAUDE_PLUGIN_ROOT ?? ownRoot],
+  ]);
+}
+
+function inputVariable(name: string): string {
+  return `SIGNALBOX_${name.toUpperCase().replace(/\W/g, '_')}`;
+}

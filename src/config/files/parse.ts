@@ -1,0 +1,84 @@
+import { printParseErrorCode, visit } from 'jsonc-parser';
+import type { Warn } from '../check.js';
+import { ConfigError } from '../errors.js';
+
+const MAX_DEPTH = 64;
+const FIXES: Record<string, string> = {
+  InvalidSymbol: 'This is not JSON. Put names and text in straight double quotes, and start comments with //.',
+  InvalidNumberFormat: 'This is not a number. Put it in double quotes.',
+  PropertyNameExpected: 'A name in double quotes is missing.',
+  ValueExpected: 'A value is missing.',
+  ColonExpected: 'A colon is missing.',
+  CommaExpected: 'A comma is missing before this.',
+  CloseBraceExpected: 'A closing } is missing.',
+  CloseBracketExpected: 'A closing ] is missing.',
+  EndOfFileExpected: 'The file should end here. Check that one pair of { } encloses all of it.',
+  UnexpectedEndOfComment: 'A comment lacks its closing */.',
+  UnexpectedEndOfString: 'A closing quote is missing.',
+  InvalidUnicode: 'Write each backslash twice, as in "C:\\\\users".',
+  InvalidEscapeCharacter: 'Write each backslash twice, as in "C:\\\\Users".',
+  InvalidCharacter: 'Text in quotes holds a control character, such as a tab. Escape it.',
+};
+
+// Errors give a place and never quote the file, since the faulty line may hold a secret.
+
+/** JSON with comments and trailing commas. Objects have no prototype, so `__proto__` is just a key. */
+export function parseJson(text: string, path: string, warn: Warn): unknown {
+  const top: unknown[] = [];
+  const open: (unknown[] | Record<string, unknown>)[] = [top];
+  let key = '';
+  const add = (value: unknown) => {
+    const parent = open.at(-1) ?? top;
+    if (Array.isArray(parent)) parent.push(value);
+    else parent[key] = value;
+  };
+  const enter = (value: (typeof open)[number]) => {
+    add(value);
+    if (open.push(value) > MAX_DEPTH + 1) throw tooDeep(path);
+  };
+  visit(
+    text,
+    {
+      onObjectBegin: () => enter(Object.create(null)),
+      onArrayBegin: () => enter([]),
+      onObjectEnd: () => void open.pop(),
+      onArrayEnd: () => void open.pop(),
+      onLiteralValue: add,
+      onObjectProperty(name, _offset, _length, line) {
+        key = name;
+        const isRepeated = Object.hasOwn(open.at(-1) ?? top, name) && !/^(\/\/|_comment)/.test(name);
+        if (isRepeated) warn(`"${name}" stands twice, and only the one in line ${line + 1} counts.`);
+      },
+      onError(code, _offset, _length, line, column) {
+        throw syntaxError(path, line + 1, column + 1, FIXES[printParseErrorCode(code)] ?? 'This is not JSON.');
+      },
+    },
+    { allowTrailingComma: true, allowEmptyContent: true },
+  );
+  return top.length === 0 ? {} : top[0];
+}
+
+export async function parseToml(text: string, path: string): Promise<unknown> {
+  const { parse, TomlError } = await import('smol-toml');
+  try {
+    const data = parse(text, { maxDepth: MAX_DEPTH });
+    if (isTooDeep(data, MAX_DEPTH)) throw tooDeep(path);
+    return data;
+  } catch (error) {
+    if (!(error instanceof TomlError)) throw error;
+    throw syntaxError(path, error.line, error.column, `${error.message.split('\n')[0]}.`);
+  }
+}
+
+function isTooDeep(value: unknown, room: number): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return room === 0 || Object.values(value).some((item) => isTooDeep(item, room - 1));
+}
+
+function syntaxError(path: string, line: number, column: number, fix: string): ConfigError {
+  return new ConfigError(`${path}:${line}:${column}: syntax error in line ${line}, column ${column}. ${fix}`);
+}
+
+function tooDeep(path: string): ConfigError {
+  return new ConfigError(`Cannot read ${path}: it is nested deeper than the limit of ${MAX_DEPTH} levels.`);
+}

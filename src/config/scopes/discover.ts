@@ -1,0 +1,106 @@
+import { existsSync, realpathSync } from 'node:fs';
+import { basename, dirname, join, resolve, sep } from 'node:path';
+import { isObject } from '../../text/json.js';
+import { type Context, warnAbout } from '../context.js';
+import { listOf } from '../dialects/draft.js';
+import { ConfigError } from '../errors.js';
+import { parseJson, parseToml } from '../files/parse.js';
+import type { Scope } from '../origin.js';
+import { asData, type Layer, layerOf, readData, readLayer } from './layer.js';
+
+const PROJECT_FILES = ['runtime.config.json', '.mcp.json'];
+const SETTINGS = join('.claude', 'settings.json');
+const LOCAL_SETTINGS = join('.claude', 'settings.local.json');
+const CLAUDE_STATE = '.claude.json';
+const SWITCHES = [
+  'enabledMcpjsonServers',
+  'enableAllProjectMcpServers',
+  'disabledMcpjsonServers',
+  'disabledMcpServers',
+];
+const CLIENT_FOLDER =
+  /^\.(claude|claude-plugin|cursor|vscode|gemini|qwen|codex|roo|cline|kiro|kilocode|opencode|windsurf|codeium|config)$/;
+
+export interface Found {
+  /** Highest first. */
+  layers: Layer[];
+  /** The folder that approvals are bound to. */
+  project: string;
+}
+
+export function readScopes(context: Context): Found {
+  const { cwd, home } = context;
+  const project = projectOf(context);
+  const inProject = (scope: Scope, folder: string, name: string) =>
+    readLayer({ path: join(folder, name), scope, workspace: folder, needsApproval: true }, context);
+  const folders = [...new Set([cwd, project])];
+  const statePath = join(home, CLAUDE_STATE);
+  const [own, user] = claudeStateLayers(readData(statePath, context), statePath, project, context);
+  const layers = [
+    own,
+    ...PROJECT_FILES.map((name) => inProject('project', project, name)),
+    ...folders.filter((folder) => folder !== home).map((folder) => inProject('project', folder, SETTINGS)),
+    user,
+    readLayer({ path: join(home, SETTINGS), scope: 'user', workspace: project }, context),
+    ...folders.map((folder) => inProject('local', folder, LOCAL_SETTINGS)),
+  ];
+  return { layers: layers.filter((layer) => layer !== undefined), project };
+}
+
+export async function readNamedFile(file: string, context: Context): Promise<Found> {
+  const path = resolve(context.cwd, file);
+  const text = context.files.text(path);
+  if (text === undefined) throw new ConfigError(`The config file ${path} does not exist.`);
+  if (context.files.empty.has(path)) throw new ConfigError(`${path} is empty. Start from { "mcpServers": {} }.`);
+  const isToml = /\.toml(\.|$)/i.test(basename(path));
+  const data = asData(isToml ? await parseToml(text, path) : parseJson(text, path, warnAbout(path, context)), path);
+  const project = context.cwd;
+  if (basename(path) === CLAUDE_STATE) return { layers: claudeStateLayers(data, path, project, context), project };
+
+  const defaults = listOf(data.inputs).flatMap((input) =>
+    isObject(input) && typeof input.default === 'string' ? [[input.id, input.default]] : [],
+  );
+  const inputs = Object.assign(
+    Object.create(null),
+    Object.fromEntries(defaults.filter(([id]) => typeof id === 'string')),
+  );
+  const layer = layerOf(data, { path, scope: 'file', workspace: workspaceOf(path, context), inputs }, context);
+  return { layers: [layer], project };
+}
+
+/** The nearest folder with a project file, else with Claude Code's settings. The search ends with the repository. */
+function projectOf({ cwd, home, files }: Context): string {
+  const folders = [cwd];
+  for (let at = cwd; at !== dirname(at) && at !== home && !existsSync(join(at, '.git')); at = dirname(at)) {
+    folders.push(dirname(at));
+  }
+  const has = (names: string[]) => (folder: string) => names.some((name) => files.note(join(folder, name)));
+  const belowHome = folders.filter((folder) => folder !== home);
+  const repository = folders.find((folder) => existsSync(join(folder, '.git')));
+  return folders.find(has(PROJECT_FILES)) ?? belowHome.find(has([SETTINGS, LOCAL_SETTINGS])) ?? repository ?? cwd;
+}
+
+/** The private and the user scope. The rest of that file is Claude Code's own business. */
+function claudeStateLayers(data: Layer['data'] | undefined, path: string, project: string, context: Context): Layer[] {
+  if (!data) return [];
+  const projects = isObject(data.projects) ? data.projects : {};
+  const keys = [context.cwd, context.givenCwd, project].flatMap((folder) => [folder, folder.replaceAll(sep, '/')]);
+  const own = keys.map((key) => projects[key]).find(isObject) ?? {};
+  const layer = (scope: Scope, part: Layer['data']) => {
+    const wanted = Object.fromEntries(['mcpServers', ...SWITCHES].map((key) => [key, part[key]]));
+    return layerOf(wanted, { path, scope, workspace: project }, context);
+  };
+  return [layer('private', own), layer('user', data)];
+}
+
+/** The project that a file belongs to. A client's file for all projects belongs to the current folder. */
+function workspaceOf(path: string, { cwd, home }: Context): string {
+  const folder = dirname(path);
+  const clientFolder = [folder, dirname(folder)].find((candidate) => CLIENT_FOLDER.test(basename(candidate)));
+  if (!clientFolder) return folder;
+  return realPath(dirname(clientFolder)) === home ? cwd : dirname(clientFolder);
+}
+
+export function realPath(path: string): string {
+  return existsSync(path) ? realpathSync(path) : path;
+}

@@ -1,0 +1,84 @@
+import { fingerprintOf } from '../../text/json.js';
+import type { TopLevel } from '../schema.js';
+import type { Approvals, Request } from './approvals.js';
+import type { Layer } from './layer.js';
+
+type Rules = NonNullable<TopLevel['permissions']>;
+type Hooks = NonNullable<TopLevel['hooks']>;
+type Settings = Omit<TopLevel, 'permissions' | 'hooks' | 'plugins'> & { env?: Record<string, string> };
+
+const HOOK_EVENTS = ['PreToolUse', 'PostToolUse'] as const;
+const STRICTNESS = { allow: 0, ask: 1, deny: 2 };
+
+/** A layer with only those rules, hooks and settings that are approved. `isUsed` says which variables matter. */
+export function approvedPart(layer: Layer, approvals: Approvals, isUsed: (variable: string) => boolean): Layer {
+  if (!layer.source.needsApproval) return layer;
+  const file = layer.source.path;
+  const { permissions, hooks, plugins, ...others } = layer.sections;
+  const used = Object.entries(layer.variables).filter(([name]) => isUsed(name));
+  const written: Settings = { ...others, ...(used.length > 0 && { env: Object.fromEntries(used) }) };
+  const { env = {}, ...settings } = approvedSettings(written, file, approvals);
+  return {
+    ...layer,
+    variables: env,
+    sections: {
+      ...settings,
+      plugins,
+      permissions: permissions && approvedRules(permissions, file, approvals),
+      hooks: hooks && approvedHooks(hooks, file, approvals),
+    },
+  };
+}
+
+function approvedSettings(content: Settings, file: string, approvals: Approvals): Settings {
+  const request: Request = { kind: 'settings', name: '', file, content };
+  if (Object.keys(content).length === 0 || approvals.covers(request)) return content;
+  const earlier = approvals.earlier(request) as Settings | undefined;
+  approvals.pending.push({ ...request, earlier });
+  return earlier ?? {};
+}
+
+/** Limits apply at once. Taking one away loosens as much as a new allow rule does, so that waits for approval too. */
+function approvedRules(content: Rules, file: string, approvals: Approvals): Rules {
+  const request: Request = { kind: 'rules', name: '', file, content };
+  const earlier = approvals.earlier(request) as Rules | undefined;
+  const { allow = [], ask = [], deny = [], default: fallback, denyMode } = earlier ?? {};
+  const isStricterDefault = STRICTNESS[content.default ?? 'ask'] >= STRICTNESS[fallback ?? 'ask'];
+  const isStricterMode = content.denyMode !== 'ask' || denyMode === 'ask';
+  const keepsLimits = isWithin(ask, [...(content.ask ?? []), ...(content.deny ?? [])]) && isWithin(deny, content.deny);
+  if (isWithin(content.allow, allow) && keepsLimits && isStricterDefault && isStricterMode) return content;
+
+  approvals.pending.push({ ...request, earlier });
+  return {
+    allow,
+    ask: [...ask, ...(content.ask ?? [])],
+    deny: [...deny, ...(content.deny ?? [])],
+    default: isStricterDefault ? content.default : fallback,
+    denyMode: isStricterMode ? content.denyMode : denyMode,
+  };
+}
+
+function approvedHooks(written: Hooks, file: string, approvals: Approvals): Hooks {
+  const approved: Hooks = {};
+  for (const event of HOOK_EVENTS) {
+    const singles = (written[event] ?? []).flatMap(({ matcher, hooks }) =>
+      hooks.map((hook) => ({ event, matcher, ...hook })),
+    );
+    const present = new Set(singles.map(fingerprintOf));
+    const usable = singles.flatMap((content, index) => {
+      const request: Request = { kind: 'hook', name: `${event} ${index + 1}`, file, content };
+      if (approvals.covers(request)) return [content];
+      const before = approvals.earlier(request) as typeof content | undefined;
+      const earlier = before && !present.has(fingerprintOf(before)) ? before : undefined;
+      approvals.pending.push({ ...request, earlier });
+      return earlier ?? [];
+    });
+    approved[event] = usable.map(({ event: _, matcher, ...hook }) => ({ matcher, hooks: [hook] }));
+  }
+  return approved;
+}
+
+function isWithin(some: string[] = [], all: string[] = []): boolean {
+  const known = new Set(all);
+  return some.every((rule) => known.has(rule));
+}

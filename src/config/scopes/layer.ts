@@ -1,0 +1,66 @@
+import { isObject } from '../../text/json.js';
+import { type Context, type Source, type WrittenServer, warnAbout } from '../context.js';
+import { clientOf } from '../dialects/client.js';
+import { opencodeRules, withGeminiLimits } from '../dialects/outer-limits.js';
+import { sectionsOf } from '../dialects/sections.js';
+import { serverMapOf } from '../dialects/server-map.js';
+import { ConfigError } from '../errors.js';
+import { parseJson } from '../files/parse.js';
+import type { TopLevel } from '../schema.js';
+import { type ServerLists, serverListsOf } from './server-lists.js';
+
+type Data = Record<string, unknown>;
+export type Place = Omit<Source, 'client'>;
+
+/** What one file says. */
+export interface Layer {
+  source: Source;
+  data: Data;
+  /** `undefined` if the file has no place for servers. */
+  servers?: WrittenServer[];
+  sections: TopLevel;
+  /** The `env` of Claude Code's settings. */
+  variables: Record<string, string>;
+  lists?: ServerLists;
+}
+
+/** `undefined` if there is no such file. */
+export function readData(path: string, context: Context): Data | undefined {
+  const text = context.files.text(path);
+  return text === undefined ? undefined : asData(parseJson(text, path, warnAbout(path, context)), path);
+}
+
+export function asData(parsed: unknown, path: string): Data {
+  if (Array.isArray(parsed)) return { mcpServers: parsed };
+  if (!isObject(parsed)) throw new ConfigError(`${path} must hold an object, such as { "mcpServers": {} }.`);
+  return parsed;
+}
+
+export function readLayer(place: Place, context: Context): Layer | undefined {
+  const data = readData(place.path, context);
+  return data && layerOf(data, place, context);
+}
+
+export function layerOf(data: Data, place: Place, context: Context): Layer {
+  const { path } = place;
+  const warn = warnAbout(path, context);
+  const source: Source = { ...place, client: clientOf(path, data) };
+  const map = serverMapOf(data, path, warn);
+  const servers = [...(map ?? [])].map(([name, written]) => ({ name, written, source }));
+  const beside = Object.fromEntries(Object.entries(data).filter(([key, value]) => map?.get(key) !== value));
+  const sections = sectionsOf(beside, source, warn);
+  if (source.client === 'opencode') {
+    const { ask, deny } = opencodeRules(data, servers, warn);
+    const own = sections.permissions;
+    sections.permissions = { ...own, ask: [...(own?.ask ?? []), ...ask], deny: [...(own?.deny ?? []), ...deny] };
+  }
+  const variables = Object.entries(isObject(data.env) ? data.env : {}).filter(([, value]) => typeof value !== 'object');
+  return {
+    source,
+    data,
+    servers: map && withGeminiLimits(data, servers),
+    sections,
+    variables: Object.fromEntries(variables.map(([name, value]) => [name, String(value)])),
+    lists: serverListsOf(data, path),
+  };
+}

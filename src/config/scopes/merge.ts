@@ -1,0 +1,90 @@
+import type { Context, Source } from '../context.js';
+import { fileSyntax, pathIn } from '../dialects/variables.js';
+import { ConfigError } from '../errors.js';
+import type { LoadedTopLevel } from '../loaded.js';
+import { MAX_TIMER_MS, type TopLevel } from '../schema.js';
+import { Expansion } from '../variables.js';
+import type { Chosen } from './choose.js';
+import type { Layer } from './layer.js';
+
+/** Variables of Claude Code's that set our defaults. */
+export const DEFAULT_VARIABLES = ['MCP_TIMEOUT', 'MCP_TOOL_TIMEOUT', 'MAX_MCP_OUTPUT_TOKENS'];
+
+/** All files' rules and hooks apply together. Of every other setting, the highest file's wins. */
+export function mergeSections(layers: Layer[], servers: Chosen[], context: Context): [TopLevel, LoadedTopLevel] {
+  const all = layers.map(({ sections, source }) => withPaths(sections, source, context));
+  const lowestFirst = [sectionsFromEnv(context), ...all.toReversed()];
+  const combine = <Value>(pick: (sections: TopLevel) => Value | undefined): Value =>
+    Object.fromEntries(
+      lowestFirst
+        .flatMap((sections) => Object.entries(pick(sections) ?? {}))
+        .filter(([, value]) => value !== undefined),
+    ) as Value;
+
+  const written = [
+    ...layers.map(({ sections, source }) => ({ rules: sections.permissions, file: source.path })),
+    ...servers.map(({ rules, origin }) => ({ rules: rules as TopLevel['permissions'], file: origin.source })),
+  ];
+  const rulesOf = (action: 'allow' | 'ask' | 'deny') => [
+    ...new Set(written.flatMap(({ rules }) => rules?.[action] ?? [])),
+  ];
+  // Where a rule stands more than once, the place that decides comes last.
+  const sources = (['allow', 'ask', 'deny'] as const).flatMap((action) =>
+    written.toReversed().flatMap(({ rules, file }) => (rules?.[action] ?? []).map((rule) => [rule, file])),
+  );
+  const managed = layers.filter(({ source }) => source.scope === 'managed');
+  const { plugins: _, ...settings } = combine((sections) => sections);
+  return [
+    {
+      ...settings,
+      defaults: combine(({ defaults }) => defaults),
+      aliases: combine(({ aliases }) => aliases),
+      permissions: {
+        ...combine(({ permissions }) => permissions),
+        allow: rulesOf('allow'),
+        ask: rulesOf('ask'),
+        deny: rulesOf('deny'),
+      },
+      hooks: {
+        PreToolUse: all.flatMap(({ hooks }) => hooks?.PreToolUse ?? []),
+        PostToolUse: all.flatMap(({ hooks }) => hooks?.PostToolUse ?? []),
+      },
+    },
+    {
+      ruleSources: Object.fromEntries(sources),
+      managedDeny: managed.flatMap(({ sections }) => sections.permissions?.deny ?? []),
+    },
+  ];
+}
+
+function withPaths(sections: TopLevel, source: Source, context: Context): TopLevel {
+  const expand = (key: string, text: string) => {
+    const expansion = new Expansion(fileSyntax(source, context));
+    const expanded = expansion.text(text);
+    if (expansion.problem) throw new ConfigError(`${source.path}: "${key}": ${expansion.problem}`);
+    return expanded;
+  };
+  const absolute = (key: string, path: string) => pathIn(source.workspace, expand(key, path), context);
+  const placed = (groups: NonNullable<TopLevel['hooks']>['PreToolUse'] = []) =>
+    groups.map((group) => ({
+      ...group,
+      hooks: group.hooks.map((hook) => ({ ...hook, cwd: absolute('hooks', hook.cwd ?? '.') })),
+    }));
+  const { audit, store, hooks } = sections;
+  return {
+    ...sections,
+    audit: audit && { ...audit, file: absolute('audit.file', audit.file) },
+    store: (store && expand('store', store)) || undefined,
+    hooks: { PreToolUse: placed(hooks?.PreToolUse), PostToolUse: placed(hooks?.PostToolUse) },
+  };
+}
+
+function sectionsFromEnv({ env, warn }: Context): TopLevel {
+  const [connectTimeoutMs, timeoutMs, maxResultTokens] = DEFAULT_VARIABLES.map((name) => {
+    if (!env[name]) return undefined;
+    if (/^[1-9]\d*$/.test(env[name].trim())) return Math.min(Number(env[name]), MAX_TIMER_MS);
+    warn(`The variable ${name} is ignored: it must be a whole number above 0.`);
+    return undefined;
+  });
+  return { defaults: { connectTimeoutMs, timeoutMs }, maxResultTokens };
+}
