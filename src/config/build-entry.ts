@@ -78,13 +78,14 @@ function withOuterEnv(entry: ServerEntry, { envFiles, passedVariables }: Transla
 
 function withPaths(entry: ServerEntry, { source }: WrittenServer, context: Context): ServerEntry {
   const absolute = (path: string) => pathIn(source.workspace, path, context);
-  const { command, cwd, caFile, roots, headersHelper } = entry;
+  const { command, cwd, caFile, oauth, roots, headersHelper } = entry;
   const cwdBase = source.client === 'codex' ? dirname(source.path) : source.workspace;
   return {
     ...entry,
     ...(command?.startsWith('~/') && { command: absolute(command) }),
     ...((command || headersHelper) && { cwd: cwd ? pathIn(cwdBase, cwd, context) : source.workspace }),
     ...(caFile && { caFile: absolute(caFile) }),
+    ...(oauth?.privateKeyFile && { oauth: { ...oauth, privateKeyFile: absolute(oauth.privateKeyFile) } }),
     ...(headersHelper && { headersHelper: fillFolders(headersHelper, source, context) }),
     ...(roots && {
       roots: roots.map((root) => (typeof root === 'string' && !root.startsWith('file://') ? absolute(root) : root)),

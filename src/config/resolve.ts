@@ -3,9 +3,11 @@ import { serverLabel } from '../text/names.js';
 import { checkTopLevel } from './check.js';
 import { ConfigError } from './errors.js';
 import { gatewaySchema } from './gateway-schema.js';
+import { expandTokens, tokensOf } from './gateway-tokens.js';
 import { type LoadedTopLevel, loadedOf } from './loaded.js';
 import { resolveServer, withSettings } from './resolve-server.js';
 import type { RuntimeConfig, TopLevel } from './schema.js';
+import { secretsInUrl } from './secret-values.js';
 import type { CommandHook, ResolvedConfig, ServerSpec, Settings } from './spec.js';
 import { Expansion, plainSyntax } from './variables.js';
 
@@ -41,6 +43,10 @@ export function resolveConfig(config: RuntimeConfig): ResolvedConfig {
   if (!loaded && top.plugins?.length) warnings.push('"plugins" is ignored: only loadConfig() reads plugin folders.');
 
   const expand = (key: string, text: string) => (loaded ? text : expandSetting(key, text));
+  // An empty value, as `${REDIS_URL:-}` gives, means files.
+  const store = expand('store', top.store ?? '');
+  const checkedGateway = top.gateway ?? gatewaySchema.parse({}, { jitless: true });
+  const gateway = loaded ? checkedGateway : expandTokens(checkedGateway, plainSyntax(process.env));
   const { allow = [], ask = [], deny = [], default: fallback = 'ask', denyMode = 'block' } = top.permissions ?? {};
   return {
     servers: withoutCollisions(servers),
@@ -59,9 +65,10 @@ export function resolveConfig(config: RuntimeConfig): ResolvedConfig {
     ...(top.audit && {
       audit: { file: resolve(expand('audit.file', top.audit.file)), arguments: top.audit.arguments ?? false },
     }),
-    ...(top.store && storeOf(expand('store', top.store))),
+    ...(store && { store: checkStore(store) }),
     maxResultTokens: top.maxResultTokens ?? DEFAULT_RESULT_TOKENS,
-    gateway: top.gateway ?? gatewaySchema.parse({}),
+    gateway,
+    secrets: [...secretsInUrl(store), ...tokensOf(gateway)],
     warnings,
   };
 }
@@ -99,11 +106,9 @@ function expandSetting(key: string, text: string): string {
   return expanded;
 }
 
-/** An empty value, as `${REDIS_URL:-}` gives, means files. */
-function storeOf(url: string): { store?: string } {
-  if (url === '') return {};
+function checkStore(url: string): string {
   if (!/^rediss?:\/\//.test(url) || !URL.canParse(url)) {
     throw new ConfigError('"store" must be a redis:// or rediss:// URL. Leave it out to keep state in files.');
   }
-  return { store: url };
+  return url;
 }

@@ -36,6 +36,8 @@ export interface RemoteTarget {
   url: string;
   headers: Record<string, string>;
   headersHelper?: string;
+  /** Where `headersHelper` runs. */
+  cwd?: string;
   /** A PEM file of further certificate authorities to trust. */
   caFile?: string;
   oauth?: OAuthConfig;
@@ -105,5 +107,7 @@ export interface ResolvedConfig {
   /** The budget for one result that a model reads. */
   maxResultTokens: number;
   gateway: GatewayConfig;
+  /** Those that belong to no server: the store's password and the gateway's tokens. */
+  secrets: string[];
   warnings: string[];
 }

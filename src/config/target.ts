@@ -35,7 +35,7 @@ function stdioTarget({ command, args = [], env, cwd }: ServerEntry): StdioTarget
 }
 
 function remoteTarget(type: RemoteTarget['type'], entry: ServerEntry): RemoteTarget {
-  const { headersHelper, caFile, oauth } = entry;
+  const { headersHelper, cwd, caFile, oauth } = entry;
   if (entry.url === undefined) throw new EntryError(`An "${type}" entry needs a "url".`);
   const url = URL.canParse(entry.url) ? new URL(entry.url) : undefined;
   if (url?.protocol !== 'http:' && url?.protocol !== 'https:') {
@@ -52,7 +52,7 @@ function remoteTarget(type: RemoteTarget['type'], entry: ServerEntry): RemoteTar
     type,
     url: url.href,
     headers: Object.fromEntries(headers),
-    ...(headersHelper && { headersHelper }),
+    ...(headersHelper && { headersHelper, ...(cwd && { cwd }) }),
     ...(caFile && { caFile }),
     ...(oauth && { oauth }),
   };

@@ -1,6 +1,7 @@
 import { basename, dirname, join, resolve, sep } from 'node:path';
 import type { Warn } from '../check.js';
 import type { Context, Source } from '../context.js';
+import { EntryError } from '../errors.js';
 import type { ServerEntry } from '../schema.js';
 import { FALLBACK, plainSyntax, type VariableSyntax } from '../variables.js';
 import type { Client } from './client.js';
@@ -8,6 +9,7 @@ import type { Client } from './client.js';
 const NAME = String.raw`input:[^{}]{1,200}|/|[A-Za-z_]\w*(?:[:.][A-Za-z_][\w-]*){0,8}|\{ ?[\w.]{1,200} ?\}`;
 const VARIABLE = new RegExp(String.raw`\$\{(?<name>${NAME})${FALLBACK}\}|\{(?<bare>env:\w+|file:[^{}]{1,1024})\}`, 'g');
 const ENV_PREFIX = /^(env[:.]|localEnv:|process\.env\.)/;
+const SHELL_CODE = /[$`"';&|<>\n]/;
 const UNBRACED = /\$(?!env:)([A-Za-z_]\w*)/g;
 const WHOLLY_UNBRACED = /^((?:Bearer )?)\$([A-Z][A-Z\d_]+)$/;
 
@@ -35,7 +37,13 @@ export function fileSyntax(source: Source, context: Context): VariableSyntax {
 /** Fills the variables that stand for folders, and leaves the others to the shell that runs this command. */
 export function fillFolders(command: string, source: Source, context: Context): string {
   const folders = foldersOf(source, context);
-  return command.replace(/\$\{(\w+)\}/g, (written, name) => folders.get(name) ?? written);
+  return command.replace(/\$\{(\w+)\}/g, (written, name) => {
+    const folder = folders.get(name);
+    if (folder === undefined || !SHELL_CODE.test(folder)) return folder ?? written;
+    throw new EntryError(
+      `A shell would run part of the folder name ${folder}, which ${written} stands for. Rename it.`,
+    );
+  });
 }
 
 /** Gives Gemini's `$NAME` its braces. Where the client is unknown, only if it is a whole value. */

@@ -39,10 +39,13 @@ export class Approvals {
   readonly pending: Pending[] = [];
   readonly #project: string;
   readonly #approved: Map<string, Request>;
+  readonly #contents: Set<string>;
+  readonly #hooksInUse: Request[] = [];
 
   constructor(project: string, approved: Request[]) {
     this.#project = project;
     this.#approved = new Map(approved.map((request) => [slotOf(request), request]));
+    this.#contents = new Set(approved.map(contentKeyOf));
   }
 
   /** The content that was last approved in this request's place. */
@@ -51,19 +54,15 @@ export class Approvals {
   }
 
   covers(request: Request): boolean {
-    const { kind, file, content } = this.#stored(request);
-    // A hook has no name, so it stays approved when it moves within its file.
-    const candidates =
-      kind === 'hook'
-        ? [...this.#approved.values()]
-            .filter((other) => other.kind === kind && other.file === file)
-            .map((other) => other.content)
-        : [this.earlier(request)];
-    return candidates.some((other) => other !== undefined && fingerprintOf(other) === fingerprintOf(content));
+    const stored = this.#stored(request);
+    if (!this.#contents.has(contentKeyOf(stored))) return false;
+    if (stored.kind === 'hook') this.#hooksInUse.push(stored);
+    return true;
   }
 
   async grant(store: Store, requests: Request[]): Promise<void> {
-    const granted = requests.map((request) => this.#stored(request));
+    // An approved hook may have moved, and a new one must not push it out of its old place.
+    const granted = [...this.#hooksInUse, ...requests.map((request) => this.#stored(request))];
     const slots = new Set(granted.map(slotOf));
     await store.withLock(APPROVALS, this.#project, async () => {
       const stored = await store.read(APPROVALS, this.#project);
@@ -79,4 +78,9 @@ export class Approvals {
 
 function slotOf({ kind, file, name }: Request): string {
   return JSON.stringify([kind, file, name]);
+}
+
+/** A hook has no name of its own, so it stays approved when it moves within its file. */
+function contentKeyOf({ kind, file, name, content }: Request): string {
+  return fingerprintOf([kind, file, kind === 'hook' ? '' : name, content]);
 }

@@ -1,6 +1,7 @@
 import type { Context, Source } from '../context.js';
 import { fileSyntax, pathIn } from '../dialects/variables.js';
 import { ConfigError } from '../errors.js';
+import { expandTokens } from '../gateway-tokens.js';
 import type { LoadedTopLevel } from '../loaded.js';
 import { MAX_TIMER_MS, type TopLevel } from '../schema.js';
 import { Expansion } from '../variables.js';
@@ -10,7 +11,7 @@ import type { Layer } from './layer.js';
 /** Variables of Claude Code's that set our defaults. */
 export const DEFAULT_VARIABLES = ['MCP_TIMEOUT', 'MCP_TOOL_TIMEOUT', 'MAX_MCP_OUTPUT_TOKENS'];
 
-/** All files' rules and hooks apply together. Of every other setting, the highest file's wins. */
+/** All files' rules and hooks apply together, under the strictest default. Of every other setting, the highest file's wins. */
 export function mergeSections(layers: Layer[], servers: Chosen[], context: Context): [TopLevel, LoadedTopLevel] {
   const all = layers.map(({ sections, source }) => withPaths(sections, source, context));
   const lowestFirst = [sectionsFromEnv(context), ...all.toReversed()];
@@ -40,7 +41,10 @@ export function mergeSections(layers: Layer[], servers: Chosen[], context: Conte
       defaults: combine(({ defaults }) => defaults),
       aliases: combine(({ aliases }) => aliases),
       permissions: {
-        ...combine(({ permissions }) => permissions),
+        default: (['deny', 'ask', 'allow'] as const).find((value) =>
+          written.some(({ rules }) => rules?.default === value),
+        ),
+        denyMode: (['block', 'ask'] as const).find((value) => written.some(({ rules }) => rules?.denyMode === value)),
         allow: rulesOf('allow'),
         ask: rulesOf('ask'),
         deny: rulesOf('deny'),
@@ -75,6 +79,7 @@ function withPaths(sections: TopLevel, source: Source, context: Context): TopLev
     ...sections,
     audit: audit && { ...audit, file: absolute('audit.file', audit.file) },
     store: (store && expand('store', store)) || undefined,
+    gateway: expandTokens(sections.gateway, fileSyntax(source, context)),
     hooks: { PreToolUse: placed(hooks?.PreToolUse), PostToolUse: placed(hooks?.PostToolUse) },
   };
 }

@@ -1,0 +1,88 @@
+import { readFileSync, truncateSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { configSchema, SCHEMA_FILE } from '../../scripts/config-schema.js';
+import { machine } from './places.js';
+
+const CLEAN = `{
+  "mcpServers": {
+    "a": { "command": "x", "args": ["https://example.com/*not a comment*/"] }
+  },
+  "permissions": { "deny": ["mcp__a__drop"] }
+}`;
+const read = (text, name = 'runtime.config.json') => machine({ [`project/${name}`]: text }).load({ file: name });
+
+test.each([
+  ['a BOM', `\uFEFF${CLEAN}`],
+  ['CRLF', CLEAN.replaceAll('\n', '\r\n')],
+  ['comments', `// Top.\n${CLEAN.replace('"a":', '/* One. */ "a":')}`],
+  ['trailing commas', CLEAN.replace('"] }\n  }', '",], },\n  }').replace(/\n}$/, ',\n}')],
+])('a file saved with %s, under a folder with a space and an accent, reads as the clean one', async (_, text) => {
+  const { load, write } = machine({ 'project/c.json': CLEAN });
+  const clean = await load({ file: 'c.json' });
+  write('project/c.json', text);
+  expect(text).not.toBe(CLEAN);
+  expect(await load({ file: 'c.json' })).toEqual(clean);
+  expect(clean.running).toEqual({ a: 'x' });
+});
+
+test('TOML may have a BOM and CRLF', async () => {
+  expect((await read('\uFEFF[mcp_servers.a]\r\ncommand = "x"\r\n', 'config.toml')).running).toEqual({ a: 'x' });
+});
+
+test.each([
+  [
+    '{\n  "a": "hunter2-secret"\n  "b": 1\n}',
+    /config\.json:3:3: syntax error in line 3, column 3\. A comma is missing/,
+  ],
+  ['{ "a": "C:\\Users" }', /line 1, column 8\. Write each backslash twice/],
+  [CLEAN.slice(0, 60), /syntax error in line 3/],
+  [' \n', /config\.json is empty/],
+  ['"text"', /must hold an object/],
+  [Buffer.from(`\uFEFF${CLEAN}`, 'utf16le'), /config\.json is not UTF-8/],
+  ['['.repeat(1_000_000), /config\.json: it is nested deeper than the limit/],
+  ['{ "mcpServers": "a" }', /config\.json: "mcpServers" must be an object/],
+  ['{ "defaults": { "timeoutMs": "1s" } }', /config\.json: "defaults.timeoutMs" must be a number/],
+  ['{ "permissions": { "denny": [] } }', /"permissions.denny" is not a known key. Did you mean "deny"/],
+  ['{ "hooks": { "PreTooluse": [] } }', /Did you mean "PreToolUse"/],
+  ['{ "store": "mysql://me:hunter2@db" }', /config\.json: "store" must be a redis/],
+])('bad file %# is refused by name, with no secret', async (text, message) => {
+  const error = await read(text).catch((thrown) => thrown);
+  expect(error).toMatchObject({ name: 'ConfigError', message: expect.stringMatching(message) });
+  expect(error.message).not.toContain('hunter2');
+});
+
+test('bad TOML is refused with its place, and without its text', async () => {
+  const error = await read('a = 1\ntoken = "hunter2\n', 'c.toml').catch((thrown) => thrown);
+  expect(error.message).toMatch(/c\.toml:2:\d+: syntax error/);
+  expect(error.message).not.toContain('hunter2');
+  await expect(read(`[${'a.'.repeat(20_000)}a]`, 'c.toml')).rejects.toThrow(/c\.toml.*nested deeper/);
+});
+
+test('a file that is too large, missing or a folder is refused by name', async () => {
+  const { load, at } = machine({ 'project/big.json': '{}' });
+  truncateSync(at('project/big.json'), 16 * 1024 * 1024 + 1);
+  await expect(load({ file: 'big.json' })).rejects.toThrow(/big\.json.*16 MiB/);
+  await expect(load({ file: 'absent.json' })).rejects.toThrow(/absent\.json does not exist/);
+  await expect(load({ file: '.git' })).rejects.toThrow(/\.git: it is a folder/);
+});
+
+test('what would be dropped is told', async () => {
+  const { warnings } = await read(
+    '{ "mcpserver": {}, "permisions": {},\n"permissions": { "deny": ["a"], "deny": [] } }',
+  );
+  expect(warnings.join('\n')).toMatch(/"deny" stands twice.*line 2/);
+  expect(warnings.join('\n')).toContain('Did you mean "mcpServers"?');
+  expect(warnings.join('\n')).toContain('Did you mean "permissions"?');
+});
+
+test('__proto__ and constructor are just names', async () => {
+  const { servers, resolved } = await read(
+    '{ "mcpServers": { "__proto__": { "command": "x" }, "constructor": { "command": "${constructor}" } } }',
+  );
+  expect(servers.map(({ name }) => name)).toEqual(['__proto__', 'constructor']);
+  expect(resolved.servers.map(({ target }) => target.type)).toEqual(['stdio', 'unusable']);
+});
+
+test('the JSON Schema is current (npm run schema)', () => {
+  expect(JSON.parse(readFileSync(SCHEMA_FILE, 'utf8'))).toEqual(configSchema());
+});
