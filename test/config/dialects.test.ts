@@ -136,6 +136,12 @@ test("Claude Code's settings give the rules, hooks and defaults that concern MCP
   expect(warnings.join()).toContain('A hook is not run');
 });
 
+test("Claude Code's settings may list servers too, beside hooks that we cannot run", async () => {
+  const hooks = { PreToolUse: [{ hooks: [{ type: 'command', command: 'x', async: true }] }] };
+  const { load } = machine({ 'project/settings.json': { mcpServers: { a: { command: 'x' } }, hooks } });
+  expect((await load({ file: 'settings.json' })).running).toEqual({ a: 'x' });
+});
+
 test.each([
   ['servers.json', 60, 60_000, 'seconds'],
   ['servers.json', 60_000, 60_000, 'milliseconds'],

@@ -16,6 +16,7 @@ const BY_WORD: [RegExp, Client][] = [
   [/cursor|vscode|windsurf|codeium|claude.desktop/, 'other'],
   [/claude/, 'claude'],
 ];
+const CLAUDE_SETTINGS = ['enabledMcpjsonServers', 'enableAllProjectMcpServers', 'enabledPlugins', 'statusLine'];
 
 /** Tells by the file's name, by a client's own dot-folder just above it, or by keys that only one client has. */
 export function clientOf(path: string, data: Record<string, unknown>): Client {
@@ -39,8 +40,8 @@ function byContent(name: string, data: Record<string, unknown>): Client {
   const entries = isObject(data.mcpServers) ? Object.values(data.mcpServers).filter(isObject) : [];
   if (entries.some((entry) => 'httpUrl' in entry || 'trust' in entry)) return 'gemini';
   if (isObject(data.mcp) && Object.values(data.mcp).some(isOpencodeEntry)) return 'opencode';
-  const isSettings = /settings(\.local)?\.json/.test(name) || 'enabledMcpjsonServers' in data;
-  return isSettings && !('mcpServers' in data) && ('permissions' in data || 'hooks' in data) ? 'claude' : 'unknown';
+  const isSettings = /settings(\.local)?\.json/.test(name) || CLAUDE_SETTINGS.some((key) => key in data);
+  return isSettings && ('permissions' in data || 'hooks' in data) ? 'claude' : 'unknown';
 }
 
 function isOpencodeEntry(entry: unknown): boolean {

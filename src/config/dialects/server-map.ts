@@ -8,7 +8,7 @@ import { looksLikeEntry } from './entry.js';
 type Data = Record<string, unknown>;
 
 const ROOT_KEYS = ['mcpServers', 'servers', 'mcp_servers', 'mcp.servers', 'amp.mcpServers', 'context_servers'];
-const NEVER_SERVERS = [...Object.keys(topLevelSchema.shape), 'inputs', 'env'];
+const NEVER_SERVERS = [...Object.keys(topLevelSchema.shape), 'inputs', 'env', 'statusLine', 'fileSuggestion'];
 const MAX_SERVERS = 10_000;
 
 /** A file's entries by name, wherever its client keeps them. `undefined` if it has no place for servers. */
