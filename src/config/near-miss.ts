@@ -1,4 +1,6 @@
-import { distance } from 'fastest-levenshtein';
+import { createRequire } from 'node:module';
+
+let levenshtein: typeof import('fastest-levenshtein') | undefined;
 
 /** The known word that this one is probably a slip for. */
 export function nearMiss(word: string, known: readonly string[]): string | undefined {
@@ -27,7 +29,9 @@ function simplify(word: string): string {
 }
 
 function stepsBetween(a: string, b: string): number {
-  const steps = distance(a, b);
+  // Loaded on the first slip, so that a clean config starts without it.
+  levenshtein ??= createRequire(import.meta.url)('fastest-levenshtein') as NonNullable<typeof levenshtein>;
+  const steps = levenshtein.distance(a, b);
   const isSwap = steps === 2 && [...a].sort().join('') === [...b].sort().join('');
   return isSwap ? 1 : steps;
 }

@@ -69,7 +69,7 @@ function ownHooks(written: Data, isOurs: boolean, warn: Warn): Data {
 /** What can concern an MCP tool in a group of Claude Code's hooks, and is a plain command. */
 function runnableGroup(warn: Warn): (group: unknown) => unknown[] {
   const isForClaudeAlone = (matcher: unknown) =>
-    typeof matcher === 'string' && matcher.split(/\s*[|,]\s*/).every(isClaudeTool);
+    typeof matcher === 'string' && matcher.split(/[|,]/).every((name) => isClaudeTool(name.trim()));
   return (group) => {
     if (!isObject(group)) return [group];
     if (isForClaudeAlone(group.matcher)) return [];
