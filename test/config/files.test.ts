@@ -40,6 +40,7 @@ test.each([
   ['"text"', /must hold an object/],
   [Buffer.from(`\uFEFF${CLEAN}`, 'utf16le'), /config\.json is not UTF-8/],
   ['['.repeat(1_000_000), /config\.json: it is nested deeper than the limit/],
+  [`[${'0,'.repeat(50_001)}]`, /config\.json: a list or object has over 50000 items/],
   ['{ "mcpServers": "a" }', /config\.json: "mcpServers" must be an object/],
   ['{ "defaults": { "timeoutMs": "1s" } }', /config\.json: "defaults.timeoutMs" must be a number/],
   ['{ "permissions": { "denny": [] } }', /"permissions.denny" is not a known key. Did you mean "deny"/],

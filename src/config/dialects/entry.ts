@@ -30,7 +30,6 @@ const TYPES = new Map<string, string | undefined>([
   ['remote', undefined],
   ['url', undefined],
 ]);
-const MAX_KEYS = 200;
 const URL_KEYS = ['httpUrl', 'url', 'serverUrl'];
 // These describe a server to a person or to an editor, and limit nothing.
 const LABELS = ['name', 'id', 'title', 'displayName', 'icon', 'gallery', 'version', 'source', 'dev', 'watchPaths'];
@@ -47,9 +46,6 @@ export function looksLikeEntry(value: unknown): boolean {
 
 /** Any client's entry in our form, with its variables still unexpanded. */
 export function translateEntry(written: unknown, client: Client, warn: Warn): Translated {
-  if (isObject(written) && Object.keys(written).length > MAX_KEYS) {
-    throw new EntryError(`The entry has more than ${MAX_KEYS} keys.`);
-  }
   const entry = translateTarget(written);
   translateTimeouts(entry, client, warn);
   const rules = translateTools(entry, warn);

@@ -3,6 +3,7 @@ import type { Warn } from '../check.js';
 import { ConfigError } from '../errors.js';
 
 const MAX_DEPTH = 64;
+const MAX_WIDTH = 50_000;
 const FIXES: Record<string, string> = {
   InvalidSymbol: 'This is not JSON. Put names and text in straight double quotes, and start comments with //.',
   InvalidNumberFormat: 'This is not a number. Put it in double quotes.',
@@ -26,15 +27,20 @@ const FIXES: Record<string, string> = {
 export function parseJson(text: string, path: string, warn: Warn): unknown {
   const top: unknown[] = [];
   const open: (unknown[] | Record<string, unknown>)[] = [top];
+  const widths: number[] = [];
   let key = '';
   const add = (value: unknown) => {
     const parent = open.at(-1) ?? top;
+    const width = (widths[open.length] ?? 0) + 1;
+    if (width > MAX_WIDTH) throw new ConfigError(`Cannot read ${path}: a list or object has over ${MAX_WIDTH} items.`);
+    widths[open.length] = width;
     if (Array.isArray(parent)) parent.push(value);
     else parent[key] = value;
   };
   const enter = (value: (typeof open)[number]) => {
     add(value);
     if (open.push(value) > MAX_DEPTH + 1) throw tooDeep(path);
+    widths[open.length] = 0;
   };
   visit(
     text,
