@@ -20,8 +20,8 @@ export interface Peer {
   identity: unknown;
   /** A 2026-era server is told these. */
   capabilities: ClientCapabilities;
-  /** Without it, the host's `approve` is asked, if there is one. */
-  approve?(request: ApprovalRequest): Promise<boolean>;
+  /** Without it, the host's `approve` is asked. With `'asked'` the call ends unreported, since it will be made again. */
+  approve?(request: ApprovalRequest): Promise<boolean | 'asked'>;
   answer(request: ServerRequest, signal: AbortSignal): Promise<Result>;
   onLog?(message: LoggingMessageNotificationParams): void;
   /** A 2026-era server's `input_required` result comes back as the result, and `answer` is not asked. */
@@ -67,6 +67,8 @@ export interface Internals {
   allowAlways(tool: ToolEntry): Promise<void>;
   /** Says that peers can be asked, so handshakes from now on advertise elicitation and sampling. */
   expectPeers(): void;
+  /** Stops the warnings of rules that match nothing and of calls that will be refused. */
+  skipAdvice(): void;
   /** The last of what a running server wrote to stderr. */
   stderrOf(server: string): string | undefined;
   load(): Load;
