@@ -1,0 +1,78 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { ListKind } from '../contract/catalogue.js';
+import { isObject } from '../text/json.js';
+import { compareNames } from '../text/names.js';
+import { shorten } from '../text/printable.js';
+
+type Definition = Record<string, unknown>;
+
+const KEYS = { tools: 'name', prompts: 'name', resources: 'uri', resourceTemplates: 'uriTemplate' } as const;
+const NOUNS = { tools: 'tool', prompts: 'prompt', resources: 'resource', resourceTemplates: 'resource template' };
+const MAX_DEPTH = 100;
+const MAX_WARNINGS = 20;
+
+/**
+ * The usable items of a list, frozen and sorted, with a reason for each that is set aside. An item, or the whole
+ * list, that equals the one in `known` is given as that same object.
+ */
+export function sift(
+  kind: ListKind,
+  items: unknown[],
+  known: object[],
+  problemOf: (definition: Definition) => string | undefined = () => undefined,
+): { kept: object[]; warnings: string[] } {
+  const key = KEYS[kind];
+  const before = new Map((known as Definition[]).map((definition) => [definition[key], definition]));
+  const kept = new Map<string, Definition>();
+  const warnings: string[] = [];
+
+  for (const [index, item] of items.entries()) {
+    const name = isObject(item) ? item[key] : undefined;
+    if (typeof name !== 'string' || name === '') {
+      warnings.push(`Set aside ${NOUNS[kind]} number ${index + 1}: it has no ${key}.`);
+      continue;
+    }
+    const definition = kind === 'tools' ? repairTool(item as Definition) : (item as Definition);
+    let problem = typeof definition === 'string' ? definition : undefined;
+    if (typeof definition !== 'string') {
+      problem = freeze(definition, MAX_DEPTH) ? problemOf(definition) : `it is nested deeper than ${MAX_DEPTH} levels`;
+      const twin = kept.get(name);
+      if (!problem && twin && !isDeepStrictEqual(twin, definition)) problem = `an earlier one has the same ${key}`;
+      const old = before.get(name);
+      if (!problem && !twin) kept.set(name, old && isDeepStrictEqual(old, definition) ? old : definition);
+    }
+    if (problem) warnings.push(`Set aside the ${NOUNS[kind]} "${shorten(name, 100)}": ${problem}.`);
+  }
+
+  const sorted = [...kept].sort(([a], [b]) => compareNames(a, b)).map(([, definition]) => definition);
+  const isSame = sorted.length === known.length && sorted.every((definition, index) => definition === known[index]);
+  const more = warnings.length - MAX_WARNINGS;
+  if (more > 0) warnings.splice(MAX_WARNINGS, more, `Set aside ${more} more.`);
+  return { kept: isSame ? known : sorted, warnings };
+}
+
+/** The tool with an input schema of type `object`, or why it cannot have one. */
+function repairTool(tool: Definition): Definition | string {
+  const schema = parseIfText(tool.inputSchema ?? tool.input_schema ?? tool.parameters ?? {});
+  if (schema === true) return { ...tool, inputSchema: { type: 'object' } };
+  if (!isObject(schema)) return 'its inputSchema is not a schema';
+  if (schema.type === 'object') return schema === tool.inputSchema ? tool : { ...tool, inputSchema: schema };
+  const takesObject = [schema.type ?? 'object'].flat().some((type) => /^object$/i.test(String(type)));
+  return takesObject
+    ? { ...tool, inputSchema: { ...schema, type: 'object' } }
+    : 'its inputSchema does not take an object';
+}
+
+function parseIfText(value: unknown): unknown {
+  try {
+    return typeof value === 'string' ? JSON.parse(value) : value;
+  } catch {
+    return value;
+  }
+}
+
+/** False if the value is nested too deeply for the code that walks it later. */
+function freeze(value: unknown, depthLeft: number): boolean {
+  if (typeof value !== 'object' || value === null) return true;
+  return depthLeft > 0 && Object.values(Object.freeze(value)).every((child) => freeze(child, depthLeft - 1));
+}

@@ -1,0 +1,106 @@
+import type { Progress } from '@modelcontextprotocol/client';
+import type { Cause } from '../contract/registry.js';
+import type { Waiter } from './errand.js';
+import { cutOff, notJson, type Reply, replyIn } from './reply.js';
+import type { Fault, Message, Params, Sending, Transport } from './transport.js';
+
+const GIVEN_UP: Cause = { kind: 'timeout', message: 'It was given up.' };
+
+class Pending implements Sending {
+  sent = false;
+  release: (() => void) | undefined = undefined;
+
+  constructor(
+    readonly id: number,
+    readonly waiter: Waiter,
+    readonly headers: Record<string, string> | undefined,
+    private readonly table: Map<number, Pending>,
+    private readonly resolve: (reply: Reply) => void,
+  ) {}
+
+  settle(reply: Reply): void {
+    if (!this.table.delete(this.id)) return;
+    this.waiter.onInterrupt = undefined;
+    this.resolve(reply);
+  }
+
+  fail(fault: Fault): void {
+    this.settle({ fault });
+    this.release?.();
+  }
+}
+
+/**
+ * Matches replies to requests. The SDKs' clients would do it, but they cannot say whether a request was sent, and they
+ * reject a whole list or result for one odd part.
+ */
+export class Exchange {
+  /** Added to the `_meta` of every notification that we send. */
+  notificationMeta?: Params;
+  /** In the 2026 era over HTTP, closing a request's stream is what cancels it. */
+  cancelsByNotification = true;
+  private readonly pending = new Map<number, Pending>();
+  private lastId = 0;
+  private ended?: Cause;
+
+  constructor(readonly transport: Transport) {}
+
+  /** Never rejects. It takes `params` over. */
+  request(method: string, params: Params, waiter: Waiter, headers?: Record<string, string>): Promise<Reply> {
+    return new Promise((resolve) => {
+      const id = ++this.lastId;
+      const pending = new Pending(id, waiter, headers, this.pending, resolve);
+      this.pending.set(id, pending);
+      if (waiter.interrupted) return this.cancel(pending, method);
+      if (this.ended) return pending.fail(cutOff(false, this.ended));
+      if (waiter.progress) params._meta = { ...(params._meta as Params), progressToken: id };
+      waiter.onInterrupt = () => this.cancel(pending, method);
+      try {
+        this.transport.send({ jsonrpc: '2.0', id, method, params }, pending);
+      } catch (error) {
+        pending.fail(notJson(error));
+      }
+    });
+  }
+
+  /** Takes a reply or progress. A late one is dropped. False for any other message. */
+  accept(message: Message): boolean {
+    if (message.method === undefined) {
+      // Some servers give a numeric id back as a string.
+      this.pending.get(Number(message.id))?.settle(replyIn(message));
+      return true;
+    }
+    if (message.method !== 'notifications/progress') return false;
+    const { progressToken, ...progress } = message.params ?? {};
+    this.pending.get(Number(progressToken))?.waiter.progress?.(progress as Progress);
+    return true;
+  }
+
+  /** The id that the latest request was given. */
+  get latestId(): number {
+    return this.lastId;
+  }
+
+  waiterOf(sending: Sending | undefined): Waiter | undefined {
+    return sending instanceof Pending ? sending.waiter : undefined;
+  }
+
+  fail(id: number, fault: Fault): void {
+    this.pending.get(id)?.fail(fault);
+  }
+
+  /** Fails every request, now and from now on. */
+  end(cause: Cause): void {
+    this.ended ??= cause;
+    for (const pending of this.pending.values()) pending.fail(cutOff(pending.sent, this.ended));
+  }
+
+  private cancel(pending: Pending, method: string): void {
+    // The spec forbids cancelling `initialize`.
+    if (pending.sent && this.cancelsByNotification && method !== 'initialize') {
+      const params = { requestId: pending.id, reason: 'The caller gave up.', _meta: this.notificationMeta };
+      this.transport.send({ jsonrpc: '2.0', method: 'notifications/cancelled', params });
+    }
+    pending.fail({ code: 'cancelled', delivery: pending.sent ? 'unknown' : 'not-sent', cause: GIVEN_UP });
+  }
+}

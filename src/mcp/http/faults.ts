@@ -1,0 +1,86 @@
+import type { Challenge } from '../../auth/port.js';
+import type { Cause } from '../../contract/registry.js';
+import { isObject } from '../../text/json.js';
+import { messageOf, shorten } from '../../text/printable.js';
+import { cutOff } from '../reply.js';
+import type { Fault, Message } from '../transport.js';
+
+const BODY_LENGTH = 300;
+const NO_SESSION = /session|not initiali[sz]ed/i;
+
+/** Carries a fault through the SDK's transports, with what it means for the link. */
+export class HttpFailure extends Error {
+  constructor(
+    readonly fault: Fault,
+    readonly effect: { lost?: boolean; expired?: boolean; challenge?: Challenge; rpcError?: Message['error'] } = {},
+  ) {
+    super(fault.cause.message);
+  }
+}
+
+export function networkFailure(error: unknown, url: string | URL, sent: boolean): HttpFailure {
+  let root = error as NodeJS.ErrnoException;
+  while (root.cause instanceof Error) root = root.cause;
+  const detail = [root.code, messageOf(root)].filter(Boolean).join(': ');
+  const { origin } = new URL(url);
+  const cause: Cause = {
+    kind: 'network',
+    message: sent ? `The connection to ${origin} broke (${detail}).` : `${origin} cannot be reached (${detail}).`,
+    advice: /CERT|SELF_SIGNED|VERIFY/.test(detail)
+      ? 'If its certificate is from a private CA, set "caFile" or NODE_EXTRA_CA_CERTS.'
+      : 'Check that the server is running, and its URL and the proxy variables.',
+  };
+  return new HttpFailure({ ...cutOff(sent, cause), resend: false }, { lost: !sent });
+}
+
+/** `body` is the start of the response's body, with secrets hidden. */
+export function statusFailure(
+  response: Response,
+  body: string,
+  hadSession: boolean,
+  challenge?: Challenge,
+): HttpFailure {
+  const { status } = response;
+  const start = shorten(body.replace(/\s+/g, ' ').trim(), BODY_LENGTH);
+  const cause: Cause = {
+    kind: 'http',
+    message: `It answered HTTP ${status}${start ? `: ${start}` : '.'}`,
+    advice: adviceFor(status),
+    httpStatus: status,
+    retryAfterMs: retryAfterOf(response),
+  };
+  if (challenge) {
+    const fault: Fault = { code: 'auth-required', delivery: 'not-sent', cause: { ...cause, kind: 'auth' } };
+    return new HttpFailure(fault, { lost: status === 401, challenge });
+  }
+  if (hadSession && (status === 404 || (status === 400 && NO_SESSION.test(body)))) {
+    const expiry: Cause = { kind: 'session', message: 'It has forgotten our session.', httpStatus: status };
+    return new HttpFailure(cutOff(false, expiry), { lost: true, expired: true });
+  }
+  if (status === 429) return new HttpFailure({ code: 'overloaded', delivery: 'not-sent', cause });
+  if (status < 400 || status === 408 || status >= 500) {
+    return new HttpFailure({ code: 'http-error', delivery: 'unknown', cause });
+  }
+  return new HttpFailure({ code: 'unavailable', delivery: 'not-sent', cause }, { rpcError: rpcErrorIn(body) });
+}
+
+function adviceFor(status: number): string {
+  if (status === 401 || status === 403) return 'Check its credentials.';
+  if (status === 429 || status >= 500) return 'Wait for it to recover, or ask whoever runs it.';
+  return 'Check that its URL is an MCP endpoint, and that its "type" is right.';
+}
+
+function retryAfterOf({ headers }: Response): number | undefined {
+  const value = headers.get('retry-after')?.trim() ?? '';
+  const ms = /^\d+$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now();
+  return ms > 0 ? ms : undefined;
+}
+
+function rpcErrorIn(body: string): unknown {
+  try {
+    const { error } = JSON.parse(body);
+    return isObject(error) && typeof error.code === 'number' ? error : undefined;
+  } catch {
+    return undefined;
+  }
+}

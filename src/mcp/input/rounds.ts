@@ -1,0 +1,38 @@
+import type { ServerRequest } from '../../contract/internals.js';
+import { isObject } from '../../text/json.js';
+import { messageOf } from '../../text/printable.js';
+import type { Errand } from '../errand.js';
+import { INTERNAL_ERROR, malformed, type Reply } from '../reply.js';
+import type { Params } from '../transport.js';
+import type { Answerer } from './answerer.js';
+
+const MAX_ROUNDS = 32;
+
+/** A 2026-era server asks by answering `input_required`, and the request is then made again with the answers. */
+export async function followInputRounds(
+  send: (more: Params) => Promise<Reply>,
+  errand: Errand,
+  answerer: Answerer,
+): Promise<Reply> {
+  let more: Params = {};
+  for (let round = 0; round < MAX_ROUNDS; round++) {
+    const reply = await send(more);
+    if (!isObject(reply.result) || reply.result.resultType !== 'input_required') return reply;
+    errand.begun = true;
+    if (errand.peer?.relaysInput) return reply;
+
+    const { inputRequests, requestState } = reply.result;
+    const answers = [];
+    try {
+      for (const [key, request] of Object.entries(isObject(inputRequests) ? inputRequests : {})) {
+        if (errand.interrupted) break;
+        answers.push([key, await answerer.answer(request as ServerRequest, [errand], errand.signal, 'modern')]);
+      }
+    } catch (error) {
+      const message = `It asked for input that could not be given: ${messageOf(error)}`;
+      if (!errand.interrupted) return { error: { code: INTERNAL_ERROR, message } };
+    }
+    more = { inputResponses: answers.length > 0 ? Object.fromEntries(answers) : undefined, requestState };
+  }
+  return { fault: malformed(`It asked for input ${MAX_ROUNDS} times without finishing.`) };
+}

@@ -1,0 +1,92 @@
+import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import type { Transport as SdkTransport } from '@modelcontextprotocol/sdk/shared/transport.js';
+import type { ClientCapabilities, JSONRPCMessage } from '@modelcontextprotocol/sdk/types.js';
+import { isObject } from '../text/json.js';
+import { type Waiter, within } from './errand.js';
+import type { Reply } from './reply.js';
+import { CLIENT_INFO, profileOf, type Session, type SessionContext } from './session.js';
+import { runAsTask } from './tasks.js';
+import type { Message, Params } from './transport.js';
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const SUBSCRIBE_MS = 30_000;
+const MAX_OPEN_REQUESTS = 256;
+
+/** The era of `initialize`, 2024-11-05 to 2025-11-25. Gives the server's reply if that refuses the handshake. */
+export async function openLegacySession(context: SessionContext): Promise<Session | Reply> {
+  const { exchange } = context;
+  const handshake = await shakeHands(context);
+  if (!isObject(handshake.result)) return handshake;
+  const profile = profileOf(handshake.result, handshake.result.serverInfo, String(handshake.result.protocolVersion));
+  await exchange.transport.listen?.(context.onChanged);
+
+  let subscribed = new Set<string>();
+  const tell = (method: string, uri: string) =>
+    within(SUBSCRIBE_MS, (waiter) => exchange.request(method, { uri }, waiter));
+  return {
+    profile,
+    probeMethod: 'ping',
+    ask: (method, params, waiter) => exchange.request(method, params, waiter),
+    request: (method, params, errand, tool) =>
+      tool?.execution?.taskSupport === 'required'
+        ? runAsTask(exchange, params, errand)
+        : exchange.request(method, params, errand),
+    async subscribe(uris) {
+      const before = subscribed;
+      subscribed = new Set(uris);
+      await Promise.all([
+        ...uris.filter((uri) => !before.has(uri)).map((uri) => tell('resources/subscribe', uri)),
+        ...[...before].filter((uri) => !subscribed.has(uri)).map((uri) => tell('resources/unsubscribe', uri)),
+      ]);
+    },
+  };
+}
+
+/** The 1.x client negotiates the version, and from then on serves the server's own requests. */
+async function shakeHands(context: SessionContext): Promise<Reply> {
+  const { exchange, answerer, signal } = context;
+  const origins = new Map<unknown, Waiter | undefined>();
+  let handshake: Reply = { result: undefined };
+
+  const bridge: SdkTransport = {
+    start: async () => {},
+    close: async () => bridge.onclose?.(),
+    setProtocolVersion: (version) => exchange.transport.setProtocolVersion?.(version),
+    async send(message: Message) {
+      if (message.method !== 'initialize') return exchange.transport.send(message);
+      handshake = await exchange.request('initialize', message.params as Params, { interrupted: false });
+      if (!isObject(handshake.result)) throw new Error('The handshake was refused.');
+      // The client is shown only the version: it would reject a server for a flaw in the rest.
+      const result = { protocolVersion: handshake.result.protocolVersion, capabilities: {}, serverInfo: CLIENT_INFO };
+      bridge.onmessage?.({ jsonrpc: '2.0', id: message.id as number, result });
+    },
+  };
+  const client = new Client(CLIENT_INFO, {
+    capabilities: answerer.capabilities('legacy') as ClientCapabilities,
+    // The default builds an Ajv for every client, and results never pass through this one.
+    jsonSchemaValidator: {} as never,
+  });
+  client.fallbackRequestHandler = async (request, extra) => {
+    try {
+      return await context.answerUnprompted(request, origins.get(request.id), extra.signal);
+    } finally {
+      origins.delete(request.id);
+    }
+  };
+  context.handle((message, origin) => {
+    if (message.id !== undefined && message.method !== 'ping') {
+      if (origins.size >= MAX_OPEN_REQUESTS) origins.delete(origins.keys().next().value);
+      origins.set(message.id, origin);
+    }
+    bridge.onmessage?.(message as JSONRPCMessage);
+  });
+  signal.addEventListener('abort', () => void client.close());
+
+  try {
+    // The machine holds the deadline.
+    await client.connect(bridge, { timeout: LONGEST_TIMER_MS });
+  } catch (error) {
+    if (isObject(handshake.result)) throw error;
+  }
+  return handshake;
+}

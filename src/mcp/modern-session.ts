@@ -1,0 +1,76 @@
+import type { ClientCapabilities } from '@modelcontextprotocol/client';
+import { isObject } from '../text/json.js';
+import type { Waiter } from './errand.js';
+import { followInputRounds } from './input/rounds.js';
+import { Listener } from './listener.js';
+import { paramHeaders } from './param-headers.js';
+import { type Reply, UNSUPPORTED_VERSION } from './reply.js';
+import { CLIENT_INFO, profileOf, type Session, type SessionContext } from './session.js';
+import type { Params } from './transport.js';
+
+export const MODERN_VERSION = '2026-07-28';
+const META = 'io.modelcontextprotocol/';
+const SERVER_INFO = `${META}serverInfo`;
+
+/** The stateless era of 2026-07-28. Gives the server's reply if that shows it does not speak it. */
+export async function openModernSession(context: SessionContext, waiter: Waiter): Promise<Session | Reply> {
+  const { exchange, answerer } = context;
+  const overHttp = exchange.transport.kind === 'http';
+  const envelope = (capabilities: ClientCapabilities = answerer.capabilities('modern')) => ({
+    [`${META}protocolVersion`]: MODERN_VERSION,
+    [`${META}clientInfo`]: CLIENT_INFO,
+    [`${META}clientCapabilities`]: capabilities,
+  });
+  const ask: Session['ask'] = (method, params, waiter) =>
+    exchange.request(method, { ...params, _meta: envelope() }, waiter);
+
+  let discovery = await ask('server/discover', {}, waiter);
+  // During an upgrade, one replica may refuse a version while naming it as supported.
+  if (discovery.error?.code === UNSUPPORTED_VERSION && offersOurs((discovery.error.data as Params)?.supported)) {
+    discovery = await ask('server/discover', {}, waiter);
+  }
+  const { result } = discovery;
+  if (!isObject(result)) return discovery;
+  if (!offersOurs(result.supportedVersions)) {
+    return { error: { code: UNSUPPORTED_VERSION, message: `It does not offer ${MODERN_VERSION}.` } };
+  }
+  const profile = profileOf(result, (result._meta as Params)?.[SERVER_INFO] ?? result.serverInfo, MODERN_VERSION);
+  exchange.cancelsByNotification = !overHttp;
+  exchange.notificationMeta = envelope();
+  const listener = new Listener(context, ask, profile.capabilities ?? {});
+  await listener.subscribe([]);
+
+  // Such a server logs only when a request names a level.
+  const logging = profile.capabilities?.logging && { [`${META}logLevel`]: 'debug' };
+  return {
+    profile,
+    probeMethod: 'server/discover',
+    ask,
+    subscribe: (uris) => listener.subscribe(uris),
+    async request(method, params, errand, tool) {
+      const { peer } = errand;
+      const _meta = {
+        ...((!peer || peer.onLog) && logging),
+        ...(params._meta as Params),
+        ...envelope(peer && answerer.capabilitiesFor(peer)),
+      };
+      const headers = overHttp && tool ? paramHeaders(tool, params.arguments) : undefined;
+      const send = (more: Params) => exchange.request(method, { ...params, ...more, _meta }, errand, headers);
+      return withoutEnvelope(await followInputRounds(send, errand, answerer));
+    },
+  };
+}
+
+function offersOurs(versions: unknown): boolean {
+  return Array.isArray(versions) && versions.includes(MODERN_VERSION);
+}
+
+/** A result looks the same to the caller in either era. */
+function withoutEnvelope(reply: Reply): Reply {
+  if (!isObject(reply.result)) return reply;
+  const { resultType, _meta, ...result } = reply.result;
+  const { [SERVER_INFO]: _info, ...meta } = isObject(_meta) ? _meta : {};
+  if (resultType !== undefined && resultType !== 'complete') result.resultType = resultType;
+  if (Object.keys(meta).length > 0) result._meta = meta;
+  return { result };
+}

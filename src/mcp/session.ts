@@ -1,0 +1,50 @@
+import { createRequire } from 'node:module';
+import type { Implementation, Result, Tool } from '@modelcontextprotocol/client';
+import type { ListKind, Profile } from '../contract/catalogue.js';
+import type { ServerRequest } from '../contract/internals.js';
+import { isObject } from '../text/json.js';
+import type { Errand, Waiter } from './errand.js';
+import type { Exchange } from './exchange.js';
+import type { Answerer } from './input/answerer.js';
+import type { Reply } from './reply.js';
+import type { Message, Params } from './transport.js';
+
+export const CLIENT_INFO = {
+  name: 'signalbox',
+  version: createRequire(import.meta.url)('mcp-signalbox/package.json').version as string,
+};
+
+/** What one protocol era does in its own way. */
+export interface Session {
+  readonly profile: Profile;
+  /** The cheapest request that a live server answers. */
+  readonly probeMethod: string;
+  /** A request of our own, such as a listing. */
+  ask(method: string, params: Params, waiter: Waiter): Promise<Reply>;
+  /** A caller's request, followed through whatever the server asks first. */
+  request(method: string, params: Params, errand: Errand, tool?: Tool): Promise<Reply>;
+  /** Has changes announced from now on, those of these resources among them. */
+  subscribe(uris: string[]): Promise<void>;
+}
+
+export interface SessionContext {
+  exchange: Exchange;
+  answerer: Answerer;
+  /** Aborted when the link closes. */
+  signal: AbortSignal;
+  /** Takes the messages that the link does not. `origin` is whoever waits on the stream that one came on. */
+  handle(handler: (message: Message, origin: Waiter | undefined) => void): void;
+  /** Answers an older-era server's request for the calls that may have caused it. */
+  answerUnprompted(request: ServerRequest, origin: Waiter | undefined, signal: AbortSignal): Promise<Result>;
+  onChanged(kinds?: ListKind[]): void;
+}
+
+/** Takes what is usable from a handshake's result. */
+export function profileOf(result: Params, info: unknown, protocolVersion: string): Profile {
+  return {
+    protocolVersion,
+    capabilities: isObject(result.capabilities) ? result.capabilities : {},
+    ...(isObject(info) && { info: info as Implementation }),
+    ...(typeof result.instructions === 'string' && { instructions: result.instructions }),
+  };
+}

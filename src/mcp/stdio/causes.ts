@@ -1,0 +1,37 @@
+import { existsSync } from 'node:fs';
+import type { StdioTarget } from '../../config/spec.js';
+import type { Cause } from '../../contract/registry.js';
+
+export function spawnCause(error: NodeJS.ErrnoException, { command, cwd }: StdioTarget, path = ''): Cause {
+  if (cwd !== undefined && !existsSync(cwd)) {
+    return { kind: 'spawn', message: `Its working folder ${cwd} does not exist.`, advice: 'Correct "cwd".' };
+  }
+  if (error.code !== 'ENOENT') {
+    const advice = error.code === 'EACCES' ? 'Make it executable, or name its interpreter as "command".' : undefined;
+    return { kind: 'spawn', message: `The command "${command}" could not be started: ${error.message}.`, advice };
+  }
+  const place = /[\\/]/.test(command) ? `from ${cwd ?? process.cwd()}` : `on PATH (${path})`;
+  return {
+    kind: 'spawn',
+    message: `The command "${command}" was not found ${place}.`,
+    advice: 'Install it, or give its full path as "command".',
+  };
+}
+
+export function exitCause(exitCode: number | null, signal: string | null): Cause {
+  if (signal === null) {
+    const advice = 'Read its stderr, or run its command by hand.';
+    return {
+      kind: 'exit',
+      message: `Its process exited with code ${exitCode}.`,
+      exitCode: exitCode ?? undefined,
+      advice,
+    };
+  }
+  const advice = 'If nobody sent that signal, look for a crash or a lack of memory.';
+  return { kind: 'exit', message: `Its process was ended by ${signal}.`, signal, advice };
+}
+
+export function pipeCause(pipe: 'stdin' | 'stdout'): Cause {
+  return { kind: 'exit', message: `Its process closed its ${pipe}.`, advice: 'Check that it serves MCP over stdio.' };
+}

@@ -1,0 +1,22 @@
+const BASICS = ['PATH', 'HOME', 'USER', 'LOGNAME', 'SHELL', 'TERM', 'LANG', 'LC_ALL', 'TZ', 'TMPDIR'];
+const WINDOWS = [
+  ...['APPDATA', 'LOCALAPPDATA', 'USERPROFILE', 'USERNAME', 'HOMEDRIVE', 'HOMEPATH', 'TEMP', 'TMP'],
+  ...['SYSTEMROOT', 'SYSTEMDRIVE', 'COMSPEC', 'PATHEXT', 'PROGRAMFILES', 'PROCESSOR_ARCHITECTURE'],
+];
+const PROXIES = ['HTTP_PROXY', 'HTTPS_PROXY', 'ALL_PROXY', 'NO_PROXY'].flatMap((name) => [name, name.toLowerCase()]);
+const AUTHORITIES = ['NODE_EXTRA_CA_CERTS', 'SSL_CERT_FILE', 'SSL_CERT_DIR', 'REQUESTS_CA_BUNDLE', 'CURL_CA_BUNDLE'];
+
+/** A server gets what programs need to run and to reach the network, and none of the host's secrets. */
+export function childEnvironment(
+  own: Record<string, string>,
+  platform = process.platform,
+  host = process.env,
+): Record<string, string> {
+  const onWindows = platform === 'win32';
+  // Windows ignores case in names, and would pick ours over the entry's `Path`.
+  const overridden = new Set(Object.keys(own).map((name) => (onWindows ? name.toUpperCase() : name)));
+  const inherited = [...BASICS, ...(onWindows ? WINDOWS : []), ...PROXIES, ...AUTHORITIES].flatMap((name) =>
+    host[name] === undefined || overridden.has(onWindows ? name.toUpperCase() : name) ? [] : [[name, host[name]]],
+  );
+  return { ...Object.fromEntries(inherited), ...own };
+}

@@ -1,0 +1,33 @@
+import { shorten } from '../../text/printable.js';
+
+const TAIL_LENGTH = 4000;
+// Kept beyond the tail, so that a secret which the cut would halve is still recognised.
+const MARGIN = 8000;
+const STRAY_LENGTH = 200;
+
+/** What a process writes besides its messages, bounded. */
+export class SideOutput {
+  private stderr = '';
+  private strayLines = 0;
+  private lastStray = '';
+
+  constructor(private readonly redact: (text: string) => string) {}
+
+  addStderr(text: string): void {
+    this.stderr = (this.stderr + text).slice(-(TAIL_LENGTH + MARGIN));
+  }
+
+  addStray(line: string): void {
+    this.strayLines++;
+    this.lastStray = line.slice(0, MARGIN);
+  }
+
+  read(): { stderr?: string; stray?: string } {
+    const last = shorten(this.redact(this.lastStray), STRAY_LENGTH);
+    const lines = this.strayLines === 1 ? '1 line on stdout that is' : `${this.strayLines} lines on stdout that are`;
+    return {
+      stderr: this.redact(this.stderr).slice(-TAIL_LENGTH).trim() || undefined,
+      stray: this.strayLines === 0 ? undefined : `Skipped ${lines} not MCP. The last: ${last}`,
+    };
+  }
+}

@@ -1,0 +1,59 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import type { Socket } from 'node:net';
+
+// Each line lists the groups that are alive. The pipe closes however the host ends, SIGKILL included.
+const SCRIPT = `
+while read -r line; do groups=$line; done
+[ -z "$groups" ] && exit
+kill -s TERM -- $groups
+sleep 1
+kill -s KILL -- $groups`;
+
+const groups = new Set<number>();
+let watchdog: ChildProcess | undefined;
+
+/** Has this process group ended if the host dies. */
+export function guardGroup(pid: number): void {
+  groups.add(pid);
+  report();
+}
+
+/** The watchdog ends with the last group. */
+export async function releaseGroup(pid: number): Promise<void> {
+  groups.delete(pid);
+  if (!watchdog) return;
+  report();
+  if (groups.size > 0) return;
+  const leaving = watchdog;
+  watchdog = undefined;
+  leaving.stdin?.end();
+  leaving.ref();
+  if (leaving.pid !== undefined) await once(leaving, 'exit');
+}
+
+function report(): void {
+  watchdog ??= startWatchdog();
+  watchdog.stdin?.write(`${[...groups].map((pid) => -pid).join(' ')}\n`);
+}
+
+function startWatchdog(): ChildProcess {
+  const child = spawn('/bin/sh', ['-c', SCRIPT, 'signalbox-watchdog'], {
+    // Its own session keeps a terminal's Ctrl-C from it.
+    detached: true,
+    stdio: ['pipe', 'ignore', 'ignore'],
+    cwd: '/',
+    env: { PATH: `${process.env.PATH}:/bin:/usr/bin` },
+  });
+  // Servers run without a watchdog where none can be started.
+  child.on('error', () => {});
+  child.stdin?.on('error', () => {});
+  child.on('exit', (_code, signal) => {
+    if (watchdog !== child) return;
+    watchdog = undefined;
+    if (signal) report();
+  });
+  child.unref();
+  (child.stdin as Socket | null)?.unref();
+  return child;
+}
