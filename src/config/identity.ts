@@ -1,0 +1,24 @@
+import { isDeepStrictEqual } from 'node:util';
+import { fingerprintOf } from '../text/json.js';
+import type { ServerSpec } from './spec.js';
+
+/** Tells one server from another of the same name, for what is stored about it. New credentials do not change it. */
+export function identityOf({ name, target }: ServerSpec): string {
+  if (target.type === 'stdio') return fingerprintOf([name, target.command, target.args, target.cwd ?? process.cwd()]);
+  return fingerprintOf([name, 'url' in target ? target.url : target.type]);
+}
+
+/** Whether a link made for one entry serves the other as well. */
+export function makeSameLink(a: ServerSpec, b: ServerSpec): boolean {
+  return isDeepStrictEqual(linkShapeOf(a), linkShapeOf(b)) && instanceOf(a) === instanceOf(b);
+}
+
+function linkShapeOf({ target, protocol, roots, includeTools, excludeTools, settings }: ServerSpec) {
+  const { lazy, idleMs, pin, restart, maxMessageBytes } = settings;
+  const reach = target.type === 'sdk' ? target.type : target;
+  return { reach, protocol, roots, includeTools, excludeTools, lazy, idleMs, pin, restart, maxMessageBytes };
+}
+
+function instanceOf({ target }: ServerSpec): unknown {
+  return target.type === 'sdk' ? target.instance : undefined;
+}

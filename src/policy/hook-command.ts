@@ -1,0 +1,74 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import type { Readable } from 'node:stream';
+import type { CallToolResult } from '@modelcontextprotocol/client';
+import type { CommandHook } from '../config/spec.js';
+import type { HookCall } from '../contract/options.js';
+import { endTree, treeOf } from '../process/tree.js';
+import { isObject } from '../text/json.js';
+import { callableName } from '../text/names.js';
+import { shorten } from '../text/printable.js';
+import type { HookAnswer } from './hooks.js';
+
+const BLOCKING_EXIT = 2;
+const MAX_OUTPUT_LENGTH = 64 * 1024 * 1024;
+const MAX_REASON_LENGTH = 2000;
+
+/** Runs a hook as Claude Code does: the call as JSON on stdin, exit 2 to block, and JSON on stdout to change things. */
+export async function runHookCommand(
+  { command, cwd = process.cwd() }: CommandHook,
+  when: 'before' | 'after',
+  { tool, args, result, caller, signal }: HookCall & { result?: CallToolResult },
+): Promise<HookAnswer> {
+  signal.throwIfAborted();
+  const input = JSON.stringify({
+    hook_event_name: when === 'before' ? 'PreToolUse' : 'PostToolUse',
+    // An alias must not get a call past a hook that tests the name.
+    tool_name: tool.server === null ? tool.definition.name : callableName(tool.server, tool.definition.name),
+    tool_input: args,
+    tool_response: result,
+    ...{ cwd, server: tool.server, tool: tool.definition.name, caller },
+  });
+  const env = { ...process.env, CLAUDE_PROJECT_DIR: cwd };
+  const child = spawn(command, { shell: true, cwd, env, detached: process.platform !== 'win32', windowsHide: true });
+  const tree = treeOf(child);
+  child.stdin.on('error', () => {}).end(input);
+  try {
+    const [[code], stdout, stderr] = await Promise.all([
+      once(child, 'close', { signal }),
+      textOf(child.stdout),
+      textOf(child.stderr),
+    ]);
+    const reason = shorten(stderr.trim(), MAX_REASON_LENGTH);
+    if (code === BLOCKING_EXIT) return { block: reason };
+    if (code !== 0) throw new Error(`it ended with ${code === null ? child.signalCode : `code ${code}`}. ${reason}`);
+    return stdout.trimStart().startsWith('{') ? answerIn(JSON.parse(stdout.trim())) : {};
+  } finally {
+    if (tree) void endTree(tree, true);
+  }
+}
+
+function answerIn(output: Record<string, unknown>): HookAnswer {
+  const specific = isObject(output.hookSpecificOutput) ? output.hookSpecificOutput : {};
+  const reason = String(specific.permissionDecisionReason ?? output.reason ?? output.stopReason ?? '');
+  const blocks = specific.permissionDecision === 'deny' || output.decision === 'block' || output.continue === false;
+  return {
+    block: blocks ? reason : undefined,
+    ask: specific.permissionDecision === 'ask' ? reason : undefined,
+    args: specific.updatedInput as HookAnswer['args'],
+    result: asResult(specific.updatedMCPToolOutput ?? specific.updatedToolOutput),
+  };
+}
+
+function asResult(output: unknown): CallToolResult | undefined {
+  return (output === undefined || isObject(output) ? output : { content: output }) as CallToolResult | undefined;
+}
+
+async function textOf(stream: Readable): Promise<string> {
+  let text = '';
+  for await (const chunk of stream.setEncoding('utf8')) {
+    text += chunk;
+    if (text.length > MAX_OUTPUT_LENGTH) throw new Error('it printed more than 64 MiB.');
+  }
+  return text;
+}

@@ -1,0 +1,37 @@
+import { judge, type Verdict, validatorOf } from '../../workers/schema.js';
+import type { Pool } from './pool.js';
+
+const MAX_INLINE_LENGTH = 8192;
+// References can recurse or multiply. A property that is only named like one of these has an object as its value.
+const RISKY_KEYWORD = /"(pattern|\$ref|\$dynamicRef|\$recursiveRef)":"|"uniqueItems":true|"patternProperties":/;
+
+type Checker = (value: unknown, parseStrings: boolean) => Verdict | Promise<Verdict>;
+
+/** Checks plain schemas inline, and those that could stall the event loop in the pool. */
+export class Schemas {
+  private readonly checkers = new WeakMap<object, Checker>();
+
+  constructor(private readonly pool: Pool) {}
+
+  check(schema: object, value: unknown, parseStrings: boolean): Verdict | Promise<Verdict> {
+    let checker = this.checkers.get(schema);
+    if (!checker) {
+      checker = this.checkerFor(JSON.stringify(schema));
+      this.checkers.set(schema, checker);
+    }
+    return checker(value, parseStrings);
+  }
+
+  /** Lets everything pass this schema from now on. */
+  skip(schema: object): void {
+    this.checkers.set(schema, (value) => ({ kind: 'valid', value }));
+  }
+
+  private checkerFor(schema: string): Checker {
+    if (schema.length > MAX_INLINE_LENGTH || RISKY_KEYWORD.test(schema)) {
+      return (value, parseStrings) => this.pool.check({ schema, value: JSON.stringify(value), parseStrings });
+    }
+    const validator = validatorOf(schema);
+    return (value, parseStrings) => judge(validator, value, parseStrings);
+  }
+}

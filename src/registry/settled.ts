@@ -1,0 +1,37 @@
+import type { Published } from '../contract/server.js';
+import type { Scope } from '../policy/scope.js';
+import type { LiveRegistry } from './registry.js';
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Waits for every first attempt and every required server. Gives the required ones that are still down. */
+export function whenSettled(registry: LiveRegistry, scope: Scope, timeoutMs: number): Promise<Published[]> {
+  const { directory } = registry;
+  const isAwaited = (slice: Published | undefined) =>
+    slice !== undefined && (!slice.attempted || isMissed(slice)) && scope.touches(slice.spec.name);
+  const awaited = new Set(directory.allSlices().flatMap((slice) => (isAwaited(slice) ? [slice.spec.name] : [])));
+  if (awaited.size === 0) return Promise.resolve([]);
+
+  return new Promise((resolve) => {
+    const finish = () => {
+      clearTimeout(timer);
+      subscription?.unsubscribe();
+      resolve(directory.allSlices().filter((slice) => isMissed(slice) && scope.touches(slice.spec.name)));
+    };
+    const timer = setTimeout(finish, Math.min(timeoutMs, LONGEST_TIMER_MS));
+    const subscription = registry.changes$.subscribe({
+      next(server) {
+        if (isAwaited(directory.slice(server))) awaited.add(server);
+        else awaited.delete(server);
+        if (awaited.size === 0) finish();
+      },
+      complete: () => queueMicrotask(finish),
+    });
+  });
+}
+
+/** A disabled server is not missed, even where `defaults` makes every server required. */
+function isMissed({ spec, status }: Published): boolean {
+  const isUp = status.state === 'ready' || status.state === 'refreshing' || status.state === 'idle';
+  return spec.settings.required && spec.target.type !== 'disabled' && !isUp;
+}

@@ -1,0 +1,75 @@
+import type { Tool } from '@modelcontextprotocol/client';
+import type { Catalogue } from '../contract/catalogue.js';
+import type { ToolsEvent } from '../contract/events.js';
+import type { Registry, ToolEntry } from '../contract/registry.js';
+import type { Published } from '../contract/server.js';
+import { callablePrefix } from '../policy/rules.js';
+import { fingerprintOf } from '../text/json.js';
+import { callableName, compareNames } from '../text/names.js';
+
+type Offers = Pick<Registry, 'prompts' | 'resources' | 'resourceTemplates'>;
+
+/** One server's part of the registry. */
+export interface Slice extends Published {
+  prefix: string;
+  /** By callable name, in order, the denied ones too. Held tools are left out. */
+  entries: ReadonlyMap<string, ToolEntry>;
+  offers: Offers;
+}
+
+const NO_ENTRIES = new Map<string, ToolEntry>();
+const NO_OFFERS: Offers = { prompts: [], resources: [], resourceTemplates: [] };
+
+/** The reducer. It hashes and sorts only this server's tools, and only if they changed. */
+export function nextSlice(before: Slice | undefined, published: Published): Slice {
+  const { catalogue, spec } = published;
+  const prefix = before?.prefix ?? callablePrefix(spec.name);
+  if (!catalogue) return { ...published, prefix, entries: NO_ENTRIES, offers: NO_OFFERS };
+  if (before?.catalogue === catalogue) return { ...published, prefix, entries: before.entries, offers: before.offers };
+
+  const offer = <Kind extends keyof Offers>(kind: Kind) =>
+    (before && before.catalogue?.[kind] === catalogue[kind]
+      ? before.offers[kind]
+      : catalogue[kind].map((definition) => Object.freeze({ server: spec.name, definition }))) as Offers[Kind];
+  return {
+    ...published,
+    prefix,
+    entries: entriesOf(spec.name, catalogue, before?.entries ?? NO_ENTRIES),
+    offers: { prompts: offer('prompts'), resources: offer('resources'), resourceTemplates: offer('resourceTemplates') },
+  };
+}
+
+export function entryOf(name: string, server: string | null, definition: Tool): ToolEntry {
+  return Object.freeze({ name, server, definition, fingerprint: fingerprintOf(definition) });
+}
+
+/** What differs between two lists whose unchanged definitions are the same objects. */
+export function changesBetween(before: Tool[], after: Tool[]): ToolsEvent['changes'] {
+  const gone = new Map(before.map((tool) => [tool.name, tool]));
+  const changes = after.flatMap((tool) => {
+    const old = gone.get(tool.name);
+    gone.delete(tool.name);
+    const isSame = old === tool || (old && fingerprintOf(old) === fingerprintOf(tool));
+    return isSame ? [] : [{ tool: tool.name, ...(old && { before: old }), after: tool }];
+  });
+  return [...changes, ...[...gone].map(([tool, old]) => ({ tool, before: old }))];
+}
+
+function entriesOf(server: string, { tools, held }: Catalogue, before: Slice['entries']): Slice['entries'] {
+  const heldNames = new Set(held.map(({ name }) => name));
+  const named = tools
+    .filter(({ name }) => !heldNames.has(name))
+    .map((definition) => {
+      const name = callableName(server, definition.name);
+      const old = before.get(name);
+      return old?.definition === definition ? old : entryOf(name, server, definition);
+    })
+    // Should a tool be named exactly as another's name is shortened, it comes last and so keeps that name.
+    .sort((a, b) => compareNames(a.name, b.name) || Number(isUnshortened(a)) - Number(isUnshortened(b)));
+  const isSame = named.length === before.size && named.every((entry) => before.get(entry.name) === entry);
+  return isSame ? before : new Map(named.map((entry) => [entry.name, entry]));
+}
+
+function isUnshortened({ name, definition }: ToolEntry): boolean {
+  return name.endsWith(`__${definition.name}`);
+}

@@ -1,0 +1,101 @@
+import type { Registry, ToolEntry } from '../contract/registry.js';
+import type { Permissions } from '../policy/permissions.js';
+import type { Scope } from '../policy/scope.js';
+import { compareNames } from '../text/names.js';
+import type { Directory } from './directory.js';
+import type { Slice } from './slice.js';
+
+const EMPTY: Registry = {
+  ...{ revision: 0, toolsRevision: 0, servers: {} },
+  ...{ tools: [], prompts: [], resources: [], resourceTemplates: [] },
+};
+
+/** Joins the slices into snapshots of what one scope may see. What did not change keeps its identity. */
+export class SnapshotBuilder {
+  private last = EMPTY;
+  private lastParts: unknown[] = [];
+  private lastPermissions?: Permissions;
+  private visible = new WeakMap<Slice['entries'], ToolEntry[]>();
+  private reach = new WeakMap<Slice['spec'], 'none' | 'tools' | 'whole'>();
+
+  constructor(
+    private readonly directory: Directory,
+    private readonly scope: Scope,
+  ) {}
+
+  build(revision: number, permissions: Permissions): Registry {
+    if (revision === this.last.revision) return this.last;
+    if (permissions !== this.lastPermissions) {
+      this.lastPermissions = permissions;
+      this.visible = new WeakMap();
+      this.reach = new WeakMap();
+    }
+    const slices = this.directory.allSlices().filter((slice) => this.reachOf(slice, permissions) !== 'none');
+    const whole = slices.filter((slice) => this.reachOf(slice, permissions) === 'whole');
+    const offered = <Kind extends keyof Slice['offers']>(kind: Kind) => {
+      const lists = whole.map(({ offers }) => offers[kind]).filter((list) => list.length > 0);
+      return keepIfSame(this.last[kind], ([] as unknown[]).concat(...lists)) as Registry[Kind];
+    };
+    const tools = this.toolsOf(slices, permissions);
+    this.last = Object.freeze({
+      revision,
+      toolsRevision: this.last.toolsRevision + Number(tools !== this.last.tools),
+      servers: Object.freeze(Object.fromEntries(slices.map(({ spec, status }) => [spec.name, status]))),
+      tools,
+      prompts: offered('prompts'),
+      resources: offered('resources'),
+      resourceTemplates: offered('resourceTemplates'),
+    });
+    return this.last;
+  }
+
+  private reachOf({ spec }: Slice, permissions: Permissions) {
+    let reach = this.reach.get(spec);
+    if (!reach) {
+      const isWhole = this.scope.hasWhole(spec.name) && permissions.decideServer(spec.name).action !== 'deny';
+      reach = isWhole ? 'whole' : this.scope.touches(spec.name) ? 'tools' : 'none';
+      this.reach.set(spec, reach);
+    }
+    return reach;
+  }
+
+  private toolsOf(slices: Slice[], permissions: Permissions): ToolEntry[] {
+    const isVisible = (tool: ToolEntry) => permissions.decide(tool).action !== 'deny' && this.scope.hasTool(tool);
+    const lists = slices.flatMap(({ entries }) => {
+      if (entries.size === 0) return [];
+      if (!this.visible.has(entries)) this.visible.set(entries, [...entries.values()].filter(isVisible));
+      return [this.visible.get(entries) as ToolEntry[]];
+    });
+    const hostTools = this.directory.hostNames().map((name) => [name, this.directory.find(name)] as const);
+    const parts = [permissions, ...lists, ...hostTools.map(([, tool]) => tool)];
+    if (keepIfSame(this.lastParts, parts) === this.lastParts) return this.last.tools;
+    this.lastParts = parts;
+
+    // Each list is in order and so are the lists, so only the host's own names need a place found.
+    const tools = ([] as ToolEntry[]).concat(...lists);
+    for (const [name, tool] of hostTools) {
+      const at = placeOf(name, tools);
+      tools.splice(at, Number(tools[at]?.name === name), ...(tool && isVisible(tool) ? [tool] : []));
+    }
+    return keepIfSame(this.last.tools, tools, isSameTool);
+  }
+}
+
+function keepIfSame<Item>(before: Item[], after: Item[], isSame: (a: Item, b: Item) => boolean = Object.is): Item[] {
+  const unchanged = before.length === after.length && after.every((item, at) => isSame(item, before[at] as Item));
+  return unchanged ? before : (Object.freeze(after) as Item[]);
+}
+
+function isSameTool(a: ToolEntry, b: ToolEntry): boolean {
+  return a === b || (a.name === b.name && a.server === b.server && a.fingerprint === b.fingerprint);
+}
+
+function placeOf(name: string, tools: ToolEntry[]): number {
+  let [low, high] = [0, tools.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (compareNames((tools[middle] as ToolEntry).name, name) < 0) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}

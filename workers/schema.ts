@@ -1,0 +1,117 @@
+import { createRequire } from 'node:module';
+import type { Ajv, ErrorObject, Options, ValidateFunction } from 'ajv';
+
+export type Verdict =
+  /** `value` is the one given, or a copy in which misplaced strings are parsed. */
+  | { kind: 'valid'; value: unknown }
+  | { kind: 'invalid'; problems: string[] }
+  | { kind: 'uncompilable'; reason: string }
+  | { kind: 'too-slow' };
+
+const MAX_COMPILED = 500;
+const MAX_PROBLEMS = 8;
+const MAX_PARSE_ROUNDS = 4;
+const STRING_KEYWORDS = ['minLength', 'maxLength', 'pattern'];
+const OPTIONS: Options = {
+  ...{ strict: false, meta: false, validateSchema: false, validateFormats: false, logger: false },
+  ...{ allErrors: true, ownProperties: true, messages: true, multipleOfPrecision: 9 },
+  code: { optimize: false, regExp: Object.assign(lenientRegExp, { code: 'lenientRegExp' }) },
+};
+
+const require = createRequire(import.meta.url);
+const compiled = new Map<string, ValidateFunction | string>();
+
+/** The validator for a schema's text, or why there is none. */
+export function validatorOf(schema: string): ValidateFunction | string {
+  let validator = compiled.get(schema);
+  if (validator === undefined) {
+    validator = compile(JSON.parse(schema));
+    if (compiled.size >= MAX_COMPILED) compiled.delete(compiled.keys().next().value as string);
+    compiled.set(schema, validator);
+  }
+  return validator;
+}
+
+/** With `parseStrings`, a string where the schema forbids one is read as JSON, as models often mean it. */
+export function judge(validate: ValidateFunction | string, value: unknown, parseStrings: boolean): Verdict {
+  if (typeof validate === 'string') return { kind: 'uncompilable', reason: validate };
+  let current = value;
+  for (let round = 0; !validate(current); round++) {
+    const errors = validate.errors ?? [];
+    const parsed = parseStrings && round < MAX_PARSE_ROUNDS ? withStringsParsed(current, errors) : undefined;
+    if (!parsed) return { kind: 'invalid', problems: describe(errors) };
+    current = parsed.value;
+  }
+  return { kind: 'valid', value: current };
+}
+
+// Each schema gets an Ajv of its own: a shared one would retain every schema, and let their `$id`s clash.
+function compile({ $schema, $async: _, ...schema }: Record<string, unknown>): ValidateFunction | string {
+  const Dialect: typeof Ajv = require(/draft-0\d|2019-09/.test(String($schema)) ? 'ajv' : 'ajv/dist/2020.js');
+  try {
+    return new Dialect(OPTIONS).removeKeyword('id').compile(schema);
+  } catch (error) {
+    return (error as Error).message;
+  }
+}
+
+// Servers write patterns for other engines, and the `u` flag refuses harmless escapes such as `\_`.
+function lenientRegExp(pattern: string, flags: string): RegExp {
+  try {
+    return new RegExp(pattern, flags);
+  } catch {
+    return new RegExp(pattern);
+  }
+}
+
+function withStringsParsed(value: unknown, errors: ErrorObject[]): { value: unknown } | undefined {
+  const takesString = new Set(
+    errors.filter(({ keyword }) => STRING_KEYWORDS.includes(keyword)).map((it) => it.instancePath),
+  );
+  const paths = errors.filter(({ keyword, instancePath }) => keyword === 'type' && !takesString.has(instancePath));
+  const root = { value: JSON.parse(JSON.stringify(value)) };
+  let changed = false;
+  for (const { instancePath } of paths) {
+    const keys = ['value', ...keysOf(instancePath)];
+    const key = keys.pop() as string;
+    const parent = keys.reduce(
+      (within, step) => within?.[step] as Record<string, unknown>,
+      root as Record<string, unknown>,
+    );
+    const parsed = parseText(parent?.[key]);
+    if (parsed === undefined) continue;
+    parent[key] = parsed;
+    changed = true;
+  }
+  return changed ? root : undefined;
+}
+
+function parseText(text: unknown): unknown {
+  try {
+    const parsed = typeof text === 'string' ? JSON.parse(text) : undefined;
+    // A long number is an id, which parsing would round.
+    const losesDigits = typeof parsed === 'number' && Math.abs(parsed) > Number.MAX_SAFE_INTEGER;
+    return typeof parsed === 'string' || losesDigits ? undefined : parsed;
+  } catch {
+    return undefined;
+  }
+}
+
+function describe(errors: ErrorObject[]): string[] {
+  const problems = errors.slice(0, 4 * MAX_PROBLEMS).map(({ instancePath, keyword, params, message }) => {
+    const field = (...more: string[]) => `"${[...keysOf(instancePath), ...more].join('.')}"`;
+    if (keyword === 'required') return `${field(params.missingProperty)} is required`;
+    if (keyword === 'additionalProperties') return `${field(params.additionalProperty)} is not a known field`;
+    const allowed = params.allowedValues ?? ('allowedValue' in params ? [params.allowedValue] : undefined);
+    const rule = allowed ? `must be one of ${JSON.stringify(allowed).slice(0, 500)}` : message;
+    return `${instancePath === '' ? 'the whole' : field()} ${rule}`;
+  });
+  return [...new Set(problems)].slice(0, MAX_PROBLEMS);
+}
+
+function keysOf(pointer: string): string[] {
+  return pointer
+    .split('/')
+    .slice(1)
+    .map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
+}
