@@ -6,3 +6,4 @@ export type { Cause, Registry, ServerStatus, State, ToolEntry } from './contract
 export type { Runtime, View } from './contract/runtime.js';
 export * from './gateway/exports.js';
 export * from './model/exports.js';
+export { createRuntime } from './runtime.js';

@@ -1,0 +1,88 @@
+import type { Logger } from 'pino';
+import type { Secrets } from '../config/secrets.js';
+import type { ResolvedConfig } from '../config/spec.js';
+import type { RuntimeEvent } from '../contract/events.js';
+import { type Observable, Subject } from '../contract/rx.js';
+import { messageOf } from '../text/printable.js';
+import { AuditLog } from './audit.js';
+import { logEvent } from './log.js';
+import { Shielded } from './shielded.js';
+
+/** Where every event goes: to subscribers, the logger and the audit log, with secrets hidden. */
+export class Observer {
+  readonly events$ = new Subject<RuntimeEvent>();
+  private audit?: AuditLog;
+  /** Events wait here until `createRuntime` has returned and its caller could subscribe. */
+  private early: RuntimeEvent[] | undefined = [];
+  private isReportingSubscriber = false;
+
+  constructor(
+    private readonly secrets: Secrets,
+    private readonly logger: Logger | undefined,
+  ) {
+    queueMicrotask(() => {
+      for (const event of this.early ?? []) this.deliver(event);
+      this.early = undefined;
+    });
+  }
+
+  get wantsCalls(): boolean {
+    return this.events$.observed || this.logger !== undefined || this.audit !== undefined;
+  }
+
+  setAudit(settings: ResolvedConfig['audit']): void {
+    this.audit = settings && new AuditLog(settings, (message) => this.warn(message));
+  }
+
+  /** `args` belong to a call, and go no further than an audit log that asks for them. */
+  emit(raw: RuntimeEvent, args?: unknown): void {
+    const event = raw.type === 'log' ? { ...raw, data: this.withoutSecrets(raw.data) } : raw;
+    if (event.type === 'call')
+      this.audit?.write(event, this.audit.settings.arguments ? this.withoutSecrets(args) : undefined);
+    if (this.early) this.early.push(event);
+    else this.deliver(event);
+  }
+
+  warn(message: string, server?: string): void {
+    this.emit({
+      type: 'warning',
+      ...(server !== undefined && { server }),
+      at: Date.now(),
+      message: this.redact(message),
+    });
+  }
+
+  redact(text: string): string {
+    return this.secrets.redact(text);
+  }
+
+  /** A copy of a server's or a caller's data. */
+  withoutSecrets(data: unknown): unknown {
+    const hide = (_key: string, member: unknown) => (typeof member === 'string' ? this.redact(member) : member);
+    try {
+      return data === undefined ? data : JSON.parse(JSON.stringify(data, hide));
+    } catch {
+      return '[not JSON]';
+    }
+  }
+
+  /** The same stream, safe from subscribers that throw. */
+  shield<Value>(source: Observable<Value>): Observable<Value> {
+    return new Shielded(source, (error) => {
+      // The subscriber may throw at this warning too.
+      if (this.isReportingSubscriber) return;
+      this.isReportingSubscriber = true;
+      this.warn(`A subscriber threw: ${messageOf(error)}`);
+      this.isReportingSubscriber = false;
+    });
+  }
+
+  private deliver(event: RuntimeEvent): void {
+    try {
+      if (this.logger) logEvent(this.logger, event);
+    } catch {
+      // A broken log must not break a machine or a call.
+    }
+    this.events$.next(event);
+  }
+}

@@ -1,0 +1,36 @@
+import type { Observer, Operator, Subscription } from 'rxjs';
+import { Observable } from '../contract/rx.js';
+
+/** RxJS rethrows what a subscriber throws as an uncaught exception, which would end the host. This reports it instead. */
+export class Shielded<Value> extends Observable<Value> {
+  constructor(
+    source: Observable<Value> | undefined,
+    private readonly report: (error: unknown) => void,
+  ) {
+    super();
+    this.source = source;
+  }
+
+  override lift<Result>(operator?: Operator<Value, Result>): Observable<Result> {
+    return Object.assign(new Shielded<Result>(this as never, this.report), { operator });
+  }
+
+  override subscribe(
+    first?: Partial<Observer<Value>> | ((value: Value) => void) | null,
+    error?: ((error: unknown) => void) | null,
+    complete?: (() => void) | null,
+  ): Subscription {
+    // An operator's own subscriber passes errors down the pipe.
+    if (first && 'unsubscribe' in first && 'add' in first) return super.subscribe(first);
+    const observer = first && typeof first === 'object' ? first : { next: first, error, complete };
+    const shield = (method: 'next' | 'error' | 'complete') => (value?: unknown) => {
+      try {
+        if (method === 'error' && !observer.error) throw value;
+        (observer[method] as ((value: unknown) => void) | undefined)?.call(observer, value);
+      } catch (thrown) {
+        this.report(thrown);
+      }
+    };
+    return super.subscribe({ next: shield('next'), error: shield('error'), complete: shield('complete') });
+  }
+}

@@ -1,0 +1,97 @@
+import type { CallError, Delivery, ErrorCode } from '../contract/outcome.js';
+import type { Cause } from '../contract/registry.js';
+import type { Published } from '../contract/server.js';
+import type { Fault, RpcError } from '../mcp/transport.js';
+import { formatDuration, shorten } from '../text/printable.js';
+import type { Call } from './call.js';
+
+const MAX_QUOTE_LENGTH = 2000;
+const STDERR_LENGTH = 600;
+
+const DELIVERY: Record<Delivery, string> = {
+  'not-sent': 'The call did not run.',
+  unknown: 'The call may have run.',
+  answered: 'The call was answered, so it may have run.',
+};
+const CHECK_FIRST = 'Check whether it took effect before you repeat it.';
+const NEXT: Partial<Record<ErrorCode, string>> = {
+  'invalid-arguments': 'Correct them and call again.',
+  denied: 'Do not repeat it: find another way, or tell the user.',
+  unavailable: 'Try again later, or go on without it.',
+  'auth-required': 'Tell the user, and go on without it.',
+  overloaded: 'Wait, then try again.',
+  'tool-changed': "Read the tool's current definition before you call it again.",
+  timeout: 'It is safe to try again.',
+  'malformed-result': CHECK_FIRST,
+  'result-too-large': 'If it is safe to repeat, ask for less.',
+  'result-blocked': 'Do not repeat it.',
+};
+
+/** Thrown by a step to end the call. Not an Error, whose stack trace would cost more than the whole call. */
+export class Failure {
+  readonly error: CallError;
+
+  constructor(
+    code: ErrorCode,
+    delivery: Delivery,
+    what: string,
+    next = delivery === 'unknown' ? CHECK_FIRST : NEXT[code],
+  ) {
+    const message = [/[.!?]$/.test(what) ? what : `${what}.`, DELIVERY[delivery], next].filter(Boolean).join(' ');
+    this.error = { code, delivery, message };
+  }
+}
+
+export function refusal(code: ErrorCode, what: string, next?: string): Failure {
+  return new Failure(code, 'not-sent', what, next);
+}
+
+export function interruption(call: Call, delivery: Delivery): Failure {
+  const code = call.interruption ?? 'cancelled';
+  if (code === 'cancelled') return new Failure(code, delivery, `The caller cancelled ${call.name}.`);
+  if (code === 'closed') return new Failure(code, delivery, `The runtime closed before ${call.name} finished.`);
+  const limit = call.hitCeiling
+    ? 'at maxTimeoutMs, though it reported progress'
+    : `after ${formatDuration(call.timeoutMs)}`;
+  const waiting = delivery === 'not-sent' && call.waitingFor ? ` while waiting for ${call.waitingFor}` : '';
+  return new Failure(code, delivery, `${call.name} timed out ${limit}${waiting}.`);
+}
+
+export function faultFailure(call: Call, { code, delivery, cause }: Fault): Failure {
+  if (code === 'cancelled') return interruption(call, delivery);
+  const what =
+    code === 'invalid-arguments'
+      ? cause.message
+      : `${call.name} failed at the server "${call.server}". ${describe(cause)}`;
+  return new Failure(code, delivery, what);
+}
+
+export function serverError(call: Call, rpc: RpcError): Failure {
+  const what = `The server "${call.server}" answered ${call.name} with error ${rpc.code}: ${shorten(rpc.message, MAX_QUOTE_LENGTH)}`;
+  const failure = new Failure('server-error', 'answered', what, 'Read the error before you repeat it.');
+  failure.error.rpc = rpc;
+  return failure;
+}
+
+export function serverDown({ spec, status }: Published): Failure {
+  const { cause, retryAt, state } = status;
+  if (state === 'stopped') return refusal('unavailable', `The server "${spec.name}" is disabled.`, 'Go on without it.');
+  const why = cause ? ` ${describe(cause)}` : '';
+  if (cause?.kind === 'auth') return refusal('auth-required', `The server "${spec.name}" needs authorization.${why}`);
+  const next =
+    retryAt === undefined
+      ? 'It stays down until a person mends or reconnects it: tell the user.'
+      : `It will be tried again in ${formatDuration(Math.max(0, retryAt - Date.now()))}: call again later, or go on without it.`;
+  return refusal('unavailable', `The server "${spec.name}" is down.${why}`, next);
+}
+
+/** Once the server has begun the work, no later refusal can vouch that it did not run. */
+export function afterBeginning({ code, message }: CallError): CallError {
+  const what = message.slice(0, message.lastIndexOf(DELIVERY['not-sent'])).trim();
+  return new Failure(code === 'unavailable' ? 'connection-lost' : code, 'unknown', what).error;
+}
+
+function describe({ message, stderr, retryAfterMs }: Cause): string {
+  const wait = retryAfterMs ? ` It asks for a wait of ${formatDuration(retryAfterMs)}.` : '';
+  return `${message}${wait}${stderr ? ` Its stderr ended with: ${JSON.stringify(stderr.slice(-STDERR_LENGTH))}.` : ''}`;
+}

@@ -1,0 +1,72 @@
+import { distance } from 'fastest-levenshtein';
+import type { ToolEntry } from '../contract/registry.js';
+import type { Slice } from '../registry/slice.js';
+import { callableName } from '../text/names.js';
+import { shellWord, shorten } from '../text/printable.js';
+import type { Call } from './call.js';
+import type { RouterContext } from './context.js';
+import { type Failure, refusal } from './failure.js';
+import { refuseIfDenied } from './permit.js';
+import { awaitLists, openLink, reachServer } from './reach.js';
+
+const MAX_NAME_SHOWN = 200;
+const MAX_SUGGESTIONS = 3;
+
+/** For a name that is not simply there: waits for its server, or says why there is no such tool. */
+export async function findTool(context: RouterContext, call: Call): Promise<ToolEntry> {
+  const { directory, permissions } = context.registry;
+  const slice = directory.serverOf(call.name);
+  if (!slice) throw unknownTool(context, call);
+  const server = slice.spec.name;
+
+  // A call that is bound to be refused neither wakes its server nor learns how that is doing.
+  const listed = directory.find(call.name);
+  if (listed) refuseIfDenied(call, listed, permissions.decide(listed));
+  else if (!call.scope.touches(server)) throw refusal('denied', `${call.name} is not among this caller's tools.`);
+  else {
+    const presumed = permissions.decide(presumedEntry(call.name, directory.targetOf(call.name), slice));
+    if (presumed.action === 'deny' && presumed.rule)
+      throw refusal('denied', `${call.name} is denied by ${presumed.reason}.`);
+  }
+
+  if (!openLink(context, server)) await reachServer(context, call, server);
+  // Over HTTP the news of a tool that a call added may travel more slowly than that call's reply.
+  const link = openLink(context, server);
+  const mayBeNew = directory.slice(server)?.outdated || (link && link.answers > link.answersWhenListed);
+  if (!directory.find(call.name) && mayBeNew) {
+    link?.outdated.add('tools');
+    await awaitLists(context, call, server);
+    if (!openLink(context, server)) await reachServer(context, call, server);
+  }
+  const tool = directory.find(call.name);
+  if (!tool) throw heldTool(context, call) ?? unknownTool(context, call);
+  return tool;
+}
+
+export function heldTool({ registry: { directory } }: RouterContext, { name }: Call): Failure | undefined {
+  const slice = directory.serverOf(name);
+  const server = slice?.spec.name ?? '';
+  if (!slice?.catalogue?.held.some((held) => callableName(server, held.name) === directory.targetOf(name)))
+    return undefined;
+  const next = `A person must review it with \`signalbox approve ${shellWord(server)}\`.`;
+  return refusal('tool-changed', `${name} is held, because its definition is not the one that was pinned.`, next);
+}
+
+function presumedEntry(name: string, target: string, { spec, prefix }: Slice): ToolEntry {
+  const definition = { name: target.slice(prefix.length), inputSchema: { type: 'object' as const } };
+  return { name, server: spec.name, definition, fingerprint: '' };
+}
+
+function unknownTool({ registry }: RouterContext, call: Call): Failure {
+  const name = shorten(call.name, MAX_NAME_SHOWN);
+  const { directory, permissions } = registry;
+  const candidates = directory.serverOf(call.name)?.entries.values() ?? directory.allTools();
+  const near = [...candidates]
+    .map((tool) => ({ tool, gap: Math.min(distance(name, tool.name), distance(name, tool.definition.name)) }))
+    .filter(({ tool, gap }) => gap <= 3 && call.scope.hasTool(tool) && permissions.decide(tool).action !== 'deny')
+    .sort((a, b) => a.gap - b.gap)
+    .slice(0, MAX_SUGGESTIONS)
+    .map(({ tool }) => tool.name);
+  const next = near.length > 0 ? `Did you mean ${near.join(' or ')}?` : 'Choose one from the current list of tools.';
+  return refusal('unknown-tool', `There is no tool named "${name}".`, next);
+}

@@ -1,0 +1,63 @@
+import type { Settings } from '../config/spec.js';
+import type { Load } from '../contract/internals.js';
+import type { Call } from './call.js';
+import { refusal } from './failure.js';
+
+/** The calls for one server: at most `maxConcurrent` run, and at most `maxQueued` more wait, in order. */
+export class Lane {
+  admitted = 0;
+  readonly running = new Set<Call>();
+  private readonly queue = new Map<Call, () => void>();
+
+  constructor(public settings: Settings) {}
+
+  /** Gives a promise only if the call has to wait. */
+  takeSlot(call: Call): Promise<void> | undefined {
+    if (this.running.size < this.settings.maxConcurrent && this.queue.size === 0) return void this.running.add(call);
+    const turn = new Promise<void>((resolve) => this.queue.set(call, resolve));
+    return call.wait(`a free slot (maxConcurrent is ${this.settings.maxConcurrent})`, turn);
+  }
+
+  leave(call: Call): void {
+    this.admitted--;
+    if (!this.running.delete(call)) this.queue.delete(call);
+    if (this.queue.size === 0) return;
+    for (const [next, proceed] of this.queue) {
+      if (this.running.size >= this.settings.maxConcurrent) break;
+      this.queue.delete(next);
+      this.running.add(next);
+      proceed();
+    }
+  }
+}
+
+export class Lanes {
+  private readonly lanes = new Map<string | null, Lane>();
+
+  /** Counts a call in from its start, so that those who wait for a slow server are bounded too. */
+  admit(server: string | null, settings: Settings): Lane {
+    let lane = this.lanes.get(server);
+    if (!lane) {
+      lane = new Lane(settings);
+      this.lanes.set(server, lane);
+    }
+    lane.settings = settings;
+    if (lane.admitted >= settings.maxConcurrent + settings.maxQueued) {
+      const whose = server === null ? 'The built-in tools have' : `The server "${server}" has`;
+      throw refusal('overloaded', `${whose} ${lane.admitted} calls running or waiting, and maxQueued allows no more.`);
+    }
+    lane.admitted++;
+    return lane;
+  }
+
+  forgetUnused(): void {
+    for (const [server, { admitted }] of this.lanes) if (admitted === 0) this.lanes.delete(server);
+  }
+
+  load(): Load['servers'] {
+    const loads = [...this.lanes].flatMap(([server, { running, admitted }]) =>
+      server === null ? [] : [[server, { running: running.size, queued: admitted - running.size }]],
+    );
+    return Object.fromEntries(loads);
+  }
+}

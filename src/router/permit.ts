@@ -1,0 +1,58 @@
+import type { Settings } from '../config/spec.js';
+import type { Explanation } from '../contract/internals.js';
+import type { ToolEntry } from '../contract/registry.js';
+import { GRANTED } from '../policy/grants.js';
+import { callableName } from '../text/names.js';
+import { formatDuration, messageOf } from '../text/printable.js';
+import { type Call, INTERRUPTED } from './call.js';
+import type { RouterContext } from './context.js';
+import { refusal } from './failure.js';
+import { aside, TIMED_OUT } from './side-work.js';
+
+export function refuseIfDenied(call: Call, tool: ToolEntry, decision: Explanation): void {
+  call.tool = tool;
+  const isInScope = call.scope.hasTool(tool);
+  call.decision = isInScope ? decision : { action: 'deny', reason: "the caller's view" };
+  if (!isInScope) throw refusal('denied', `${call.name} is not among this caller's tools.`);
+  if (decision.action === 'deny') throw refusal('denied', `${call.name} is denied by ${decision.reason}.`);
+}
+
+/** For a call whose decision is to ask. Returns only if it is approved. */
+export async function obtainApproval(context: RouterContext, call: Call, tool: ToolEntry, settings: Settings) {
+  const decision = call.decision as Explanation;
+  if (decision.askedByDefault && (await call.wait('the store', context.grants.has(tool)))) {
+    call.decision = GRANTED;
+    return;
+  }
+  const conclude = (action: 'allow' | 'deny', how: string) => {
+    call.decision = { action, reason: `${how} (asked because of ${decision.reason})`, rule: decision.rule };
+  };
+  const refuse = (how: string, next?: string) => {
+    conclude('deny', how);
+    return refusal('denied', `${call.name} needs approval because of ${decision.reason}, and ${how}.`, next);
+  };
+  const approve = call.peer?.approve?.bind(call.peer) ?? context.approve;
+  if (!approve) throw refuse('nobody is there to ask', remedyFor(tool, decision));
+
+  // What is sent must be what was shown, whatever the caller or the approver does to its copy.
+  const text = JSON.stringify(call.args);
+  call.args = JSON.parse(text);
+  const request = { tool, args: JSON.parse(text), reason: decision.reason, caller: call.caller };
+  const answer = await aside(call, settings.approvalTimeoutMs, (signal) => approve({ ...request, signal })).catch(
+    (error) => {
+      throw error === INTERRUPTED ? error : refuse(`asking failed: ${messageOf(error)}`, remedyFor(tool, decision));
+    },
+  );
+  if (answer === TIMED_OUT) {
+    throw refuse(`nobody answered within ${formatDuration(settings.approvalTimeoutMs)}`, remedyFor(tool, decision));
+  }
+  call.isProvisional = answer === 'asked';
+  if (answer !== true) throw refuse('it was refused');
+  conclude('allow', 'it was approved');
+}
+
+function remedyFor({ server, definition }: ToolEntry, { rule, askedByDefault }: Explanation): string {
+  const name = server === null ? definition.name : callableName(server, definition.name);
+  if (askedByDefault) return `To let it run, the user can add "${name}" to permissions.allow.`;
+  return rule ? `To let it run, the user can remove the rule "${rule}" and allow it.` : 'Tell the user.';
+}

@@ -1,0 +1,50 @@
+import type { Result } from '@modelcontextprotocol/client';
+import type { Outcome } from '../contract/outcome.js';
+import type { Params } from '../mcp/transport.js';
+import { entryOf } from '../registry/slice.js';
+import { isObject } from '../text/json.js';
+import { type Call, INTERRUPTED } from './call.js';
+import { conclude, failedOutcome } from './conclude.js';
+import type { RouterContext } from './context.js';
+import { Failure, refusal } from './failure.js';
+import type { Lane } from './lanes.js';
+import { obtainApproval } from './permit.js';
+import { send } from './send.js';
+
+/** The way of a request for a prompt, a resource or a completion. It counts as a read-only use of the whole server. */
+export async function routeRequest(context: RouterContext, call: Call, server: string, params: Params) {
+  const { registry } = context;
+  const method = call.name;
+  let lane: Lane | undefined;
+  let outcome: Outcome<Result>;
+  try {
+    const spec = registry.directory.slice(server)?.spec;
+    context.running.add(call);
+    if (call.interrupted) throw INTERRUPTED;
+    if (!spec) throw refusal('unavailable', `There is no server named "${server}".`, 'Choose one that is configured.');
+    call.server = server;
+    call.args = params;
+    call.startClock(spec.settings);
+    lane = context.lanes.admit(server, spec.settings);
+
+    const inView = call.scope.hasWhole(server);
+    call.decision = inView
+      ? registry.permissions.decideServer(server)
+      : { action: 'deny', reason: "the caller's view" };
+    if (call.decision.action === 'deny')
+      throw refusal('denied', `${method} on "${server}" is denied by ${call.decision.reason}.`);
+    if (call.decision.action === 'ask') {
+      const asTool = entryOf(method, server, { name: method, inputSchema: { type: 'object' } });
+      await obtainApproval(context, call, asTool, spec.settings);
+    }
+
+    await lane.takeSlot(call);
+    const result = await send(context, call, method, { ...call.options.params, ...(call.args as Params) });
+    if (!isObject(result)) throw new Failure('malformed-result', 'answered', `The reply to ${method} is not a result.`);
+    outcome = { ok: true, result };
+  } catch (thrown) {
+    outcome = failedOutcome(call, thrown);
+  }
+  lane?.leave(call);
+  return conclude(context, call, outcome);
+}

@@ -1,0 +1,54 @@
+import type { Call } from './call.js';
+
+/** The calls under way, so that closing or a caller's signal can reach them. */
+export class RunningCalls {
+  isClosing = false;
+  private readonly calls = new Set<Call>();
+  // Callers share one signal among many calls, and a listener for each would trip Node's leak warning.
+  private readonly bySignal = new Map<AbortSignal, { calls: Set<Call>; abort(): void }>();
+  private onEmpty?: () => void;
+
+  add(call: Call): void {
+    this.calls.add(call);
+    const { signal } = call.options;
+    if (this.isClosing) call.interrupt('closed');
+    else if (signal?.aborted) call.interrupt('cancelled');
+    else if (signal) this.groupOf(signal).add(call);
+  }
+
+  remove(call: Call): void {
+    this.calls.delete(call);
+    const { signal } = call.options;
+    const group = signal && this.bySignal.get(signal);
+    if (group?.calls.delete(call) && group.calls.size === 0) {
+      signal?.removeEventListener('abort', group.abort);
+      this.bySignal.delete(signal as AbortSignal);
+    }
+    if (this.calls.size === 0) this.onEmpty?.();
+  }
+
+  /** Refuses new calls, and resolves when the others have ended by themselves or by `interruptAll`. */
+  drain(): Promise<void> {
+    this.isClosing = true;
+    return new Promise((resolve) => {
+      this.onEmpty = resolve;
+      if (this.calls.size === 0) resolve();
+    });
+  }
+
+  interruptAll(): void {
+    for (const call of this.calls) call.interrupt('closed');
+  }
+
+  private groupOf(signal: AbortSignal): Set<Call> {
+    const known = this.bySignal.get(signal);
+    if (known) return known.calls;
+    const calls = new Set<Call>();
+    const abort = () => {
+      for (const call of calls) call.interrupt('cancelled');
+    };
+    signal.addEventListener('abort', abort);
+    this.bySignal.set(signal, { calls, abort });
+    return calls;
+  }
+}

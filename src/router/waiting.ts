@@ -1,0 +1,43 @@
+import type { Observable } from 'rxjs';
+import { type Call, INTERRUPTED } from './call.js';
+
+/** Lets calls wait for news of their server, on one subscription to the registry's stream. */
+export class Waiting {
+  private readonly waiters = new Map<string, Set<() => void>>();
+
+  constructor(changes$: Observable<string>) {
+    changes$.subscribe((server) => {
+      for (const check of this.waiters.get(server) ?? []) check();
+    });
+  }
+
+  /** `find` is asked at each change as it happens, so a state that passes within one tick is not missed. */
+  async until<Found>(
+    call: Call,
+    server: string,
+    what: string,
+    find: () => Found | undefined,
+    patienceMs?: number,
+  ): Promise<Found> {
+    const waiters = this.waiters.get(server) ?? new Set();
+    this.waiters.set(server, waiters);
+    let check = () => {};
+    let timer: NodeJS.Timeout | undefined;
+    const found = new Promise<Found>((resolve, reject) => {
+      if (patienceMs !== undefined) timer = setTimeout(reject, patienceMs, INTERRUPTED);
+      check = () => {
+        const value = find();
+        if (value !== undefined) resolve(value);
+      };
+    });
+    waiters.add(check);
+    check();
+    try {
+      return await call.wait(what, found);
+    } finally {
+      clearTimeout(timer);
+      waiters.delete(check);
+      if (waiters.size === 0) this.waiters.delete(server);
+    }
+  }
+}

@@ -1,0 +1,26 @@
+import type { Secrets } from '../config/secrets.js';
+import type { ResolvedConfig } from '../config/spec.js';
+import type { RuntimeOptions } from '../contract/options.js';
+import type { Handlers } from '../mcp/input/answerer.js';
+import type { Observer } from '../observe/observer.js';
+import type { LiveRegistry } from '../registry/registry.js';
+import type { ToolSearch } from '../registry/search/index.js';
+import type { RouterContext } from '../router/context.js';
+import type { Store } from '../store/port.js';
+import type { Supervisor } from '../supervisor/supervisor.js';
+
+/** What one runtime is made of. Its views share all of it. */
+export interface Parts {
+  config: ResolvedConfig;
+  readonly options: RuntimeOptions;
+  readonly stateDir: string;
+  readonly secrets: Secrets;
+  readonly observer: Observer;
+  readonly store: Store;
+  readonly registry: LiveRegistry;
+  readonly handlers: Handlers;
+  readonly supervisor: Supervisor;
+  readonly router: RouterContext;
+  skipsAdvice?: boolean;
+  search?: Promise<ToolSearch>;
+}

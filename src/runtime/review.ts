@@ -1,0 +1,36 @@
+import type { Explanation } from '../contract/internals.js';
+import type { ToolEntry } from '../contract/registry.js';
+import { refusalWarning, unmatchedRuleWarning } from '../policy/advice.js';
+import { GRANTED } from '../policy/grants.js';
+import { EVERYTHING } from '../policy/scope.js';
+import { whenSettled } from '../registry/settled.js';
+import type { Parts } from './parts.js';
+
+/** A hung server does not hold the warnings back for longer. */
+const PATIENCE_MS = 10_000;
+
+/** Once the servers have listed their tools, warns of rules that match nothing and of calls that will be refused. */
+export async function reviewPermissions(parts: Parts): Promise<void> {
+  const { config, registry, observer, options, handlers, router } = parts;
+  await whenSettled(registry, EVERYTHING, PATIENCE_MS);
+  if (parts.config !== config || parts.skipsAdvice || router.running.isClosing) return;
+  const { directory, permissions } = registry;
+  const warnings = [unmatchedRuleWarning(permissions, directory.allSlices(), () => directory.allTools())];
+  if (!options.approve && !handlers.expectsPeers) {
+    const asking = (await explainAll(parts))
+      .filter(({ decision }) => decision.action === 'ask')
+      .map(({ tool }) => tool);
+    warnings.push(refusalWarning(asking, (tool) => permissions.decide(tool).askedByDefault === true));
+  }
+  for (const warning of warnings) if (warning) observer.warn(warning);
+}
+
+/** Every tool with its decision, stored grants included. */
+export async function explainAll({ registry, router }: Parts): Promise<{ tool: ToolEntry; decision: Explanation }[]> {
+  const decided = registry.directory.allTools().map((tool) => ({ tool, decision: registry.permissions.decide(tool) }));
+  if (!decided.some(({ decision }) => decision.askedByDefault)) return decided;
+  const isGranted = await router.grants.all();
+  return decided.map((row) =>
+    row.decision.askedByDefault && isGranted(row.tool) ? { ...row, decision: GRANTED } : row,
+  );
+}

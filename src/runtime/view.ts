@@ -1,0 +1,108 @@
+import type { RuntimeEvent } from '../contract/events.js';
+import { type FaceOptions, INTERNALS, type Internals } from '../contract/internals.js';
+import type { BuiltinTool, CallOptions } from '../contract/options.js';
+import type { Outcome } from '../contract/outcome.js';
+import type { Registry, ToolEntry } from '../contract/registry.js';
+import type { View } from '../contract/runtime.js';
+import { filter, Observable } from '../contract/rx.js';
+import { EVERYTHING, narrow, type Scope } from '../policy/scope.js';
+import { whenSettled } from '../registry/settled.js';
+import { builtinEntry } from '../router/builtins.js';
+import { Call } from '../router/call.js';
+import { routeRequest } from '../router/request.js';
+import { routeCall } from '../router/router.js';
+import type { Parts } from './parts.js';
+import { explainAll } from './review.js';
+
+const SETTLED_MS = 30_000;
+const NO_OPTIONS: CallOptions = {};
+
+/** The public interface over one scope. `whole` is the runtime's own snapshot, which the search index follows. */
+export function createView(parts: Parts, scope: Scope, whole?: () => Registry): View {
+  const { registry, observer, supervisor } = parts;
+  const { snapshot, registry$ } = registry.project(scope);
+  const wholeSnapshot = whole ?? snapshot;
+  const internals = createInternals(parts, scope);
+  const request = <Result>(server: string, method: string, params: object, options = NO_OPTIONS) =>
+    internals.request(server, method, { ...params }, options) as Promise<Outcome<Result>>;
+  const events$ =
+    scope === EVERYTHING ? observer.events$ : observer.events$.pipe(filter((it) => concerns(parts, scope, it)));
+
+  const view: View = {
+    registry$: observer.shield(registry$),
+    events$: observer.shield(events$),
+    snapshot,
+    async settled({ timeoutMs = SETTLED_MS } = {}) {
+      const missed = (await whenSettled(registry, scope, timeoutMs)).map(
+        ({ spec, status }) => `The required server "${spec.name}" is ${status.state}. ${status.cause?.message ?? ''}`,
+      );
+      if (missed.length > 0) throw new Error(missed.join(' ').trim());
+      return snapshot();
+    },
+    call: (name, args, options) => internals.call(name, args, options ?? NO_OPTIONS),
+    async search(query, { limit } = {}) {
+      parts.search ??= import('../registry/search/index.js').then(
+        ({ ToolSearch }) => new ToolSearch({ embed: parts.options.embed, warn: internals.warn }),
+      );
+      return (await parts.search).find(wholeSnapshot().tools, query, { limit, within: scope.hasTool });
+    },
+    getPrompt: (server, name, args, options) => request(server, 'prompts/get', { name, arguments: args }, options),
+    readResource: (server, uri, options) => request(server, 'resources/read', { uri }, options),
+    complete: (server, params, options) => request(server, 'completion/complete', params, options),
+    watchResource: (server, uri) =>
+      observer.shield(
+        new Observable<{ uri: string }>((subscriber) => {
+          const isUsable = () => scope.hasWhole(server) && registry.permissions.decideServer(server).action !== 'deny';
+          const watchers = isUsable() ? supervisor.get(server)?.watchers : undefined;
+          if (!watchers) throw new Error(`There is no server named "${server}" whose resources may be read.`);
+          subscriber.add(registry.changes$.subscribe({ complete: () => subscriber.complete() }));
+          return watchers.watch(uri, (update) => isUsable() && subscriber.next(update));
+        }),
+      ),
+    view(rules) {
+      const narrower = narrow(scope, rules, (server) => registry.directory.aliasesOf(server));
+      return createView(parts, narrower, wholeSnapshot);
+    },
+  };
+  return Object.assign(view, { [INTERNALS]: internals });
+}
+
+function createInternals(parts: Parts, scope: Scope): Internals {
+  const { router, observer, store, stateDir } = parts;
+  const ownEntries = new WeakMap<BuiltinTool, ToolEntry>();
+  const newCall = (name: string, args: unknown, options: FaceOptions, within: Scope) => {
+    const call = new Call(String(name), options, within);
+    call.args = args ?? {};
+    return call;
+  };
+  return {
+    ...{ store, stateDir, logger: parts.options.logger },
+    config: () => parts.config,
+    call: (name, args, options) => routeCall(router, newCall(name, args, options, scope)),
+    callOwn(tool, args, options) {
+      if (!ownEntries.has(tool)) ownEntries.set(tool, builtinEntry(tool, router.builtins));
+      return routeCall(router, newCall(tool.name, args, options, EVERYTHING), ownEntries.get(tool));
+    },
+    request: (server, method, params, options) =>
+      routeRequest(router, new Call(method, options, scope), server, params),
+    decisions: async () => (await explainAll(parts)).filter(({ tool }) => scope.hasTool(tool)),
+    allowAlways: (tool) => router.grants.add(tool),
+    expectPeers() {
+      parts.handlers.expectsPeers = true;
+    },
+    skipAdvice() {
+      parts.skipsAdvice = true;
+    },
+    stderrOf: (server) => parts.supervisor.get(server)?.link?.transport?.output?.().stderr,
+    load: () => ({ servers: router.lanes.load(), pool: router.pool.load() }),
+    redact: (text) => observer.redact(text),
+    warn: (message, server) => observer.warn(message, server),
+  };
+}
+
+function concerns({ registry }: Parts, scope: Scope, event: RuntimeEvent): boolean {
+  const tool = event.type === 'call' ? registry.directory.find(event.name) : undefined;
+  if (tool) return scope.hasTool(tool);
+  if (typeof event.server !== 'string') return false;
+  return event.type === 'transition' ? scope.touches(event.server) : scope.hasWhole(event.server);
+}

@@ -1,0 +1,34 @@
+import type { Attempt } from './attempt.js';
+
+/** Every link of one server that is not yet closed. The machine only says when to let go of one. */
+export class OpenLinks {
+  current?: Attempt;
+  private readonly retiring = new Map<Attempt, Promise<void>>();
+
+  retire(attempt: Attempt): void {
+    if (this.current === attempt) this.current = undefined;
+    if (this.retiring.has(attempt)) return;
+    this.retiring.set(
+      attempt,
+      attempt.retire().finally(() => this.retiring.delete(attempt)),
+    );
+  }
+
+  /** Two processes of one server could fight over a port or a file, so the next waits. Remote links may overlap. */
+  turn(): Promise<unknown> {
+    const local = [...this.retiring].filter(([{ link }]) => ['stdio', 'sdk'].includes(link.transport?.kind ?? ''));
+    return Promise.all(local.map(([{ link }, closed]) => Promise.race([closed, link.transport?.released ?? closed])));
+  }
+
+  /** Ends the links that were let go, with whatever calls they still carry. */
+  cutShort(): void {
+    for (const attempt of this.retiring.keys()) void attempt.close();
+  }
+
+  /** Resolves when the links that were let go have closed, or only those of them that carry no call. */
+  async closed(which: 'all' | 'unused'): Promise<void> {
+    await Promise.all(
+      [...this.retiring].map(([{ link }, closed]) => (which === 'all' || link.running === 0) && closed),
+    );
+  }
+}

@@ -1,0 +1,28 @@
+import { availableParallelism } from 'node:os';
+
+const LIMIT = Math.max(8, 2 * availableParallelism());
+/** A place is given up after this long, so a hung server cannot hold one. */
+const HOLD_MS = 400;
+
+/** Spreads out process starts, so that a long config does not swamp the machine. */
+export class SpawnGate {
+  private inside = 0;
+  private readonly waiting: (() => void)[] = [];
+
+  /** Gives the function that leaves. */
+  async enter(): Promise<() => void> {
+    if (this.inside < LIMIT) this.inside++;
+    else await new Promise<void>((resolve) => this.waiting.push(resolve));
+    let hasLeft = false;
+    const leave = () => {
+      if (hasLeft) return;
+      hasLeft = true;
+      clearTimeout(timer);
+      const next = this.waiting.shift();
+      if (next) next();
+      else this.inside--;
+    };
+    const timer = setTimeout(leave, HOLD_MS);
+    return leave;
+  }
+}

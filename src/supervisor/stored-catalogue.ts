@@ -1,0 +1,38 @@
+import type { Tool } from '@modelcontextprotocol/client';
+import { z } from 'zod';
+import { identityOf } from '../config/identity.js';
+import type { ServerSpec } from '../config/spec.js';
+import type { Catalogue } from '../contract/catalogue.js';
+import { sift } from '../mcp/definitions.js';
+import { LIST_KINDS } from '../mcp/listing.js';
+import { heldTools } from '../policy/pins.js';
+import type { RecordKind, Store } from '../store/port.js';
+import { fingerprintOf } from '../text/json.js';
+import { EMPTY_CATALOGUE } from './lister.js';
+
+const list = z.array(z.unknown());
+const schema = z.object({
+  /** A hash of all in the entry that can change what is listed. */
+  entry: z.string(),
+  profile: z.looseObject({}),
+  ...{ tools: list, prompts: list, resources: list, resourceTemplates: list },
+});
+const CATALOGUE: RecordKind<z.infer<typeof schema>> = { name: 'catalogue', version: 1, schema };
+
+export async function recallCatalogue(store: Store, spec: ServerSpec, known = EMPTY_CATALOGUE) {
+  const stored = await store.read(CATALOGUE, identityOf(spec));
+  if (stored.status !== 'found' || stored.value.entry !== entryOf(spec)) return undefined;
+  const lists = LIST_KINDS.map((kind) => [kind, sift(kind, stored.value[kind], known[kind]).kept]);
+  const catalogue: Catalogue = { ...EMPTY_CATALOGUE, ...Object.fromEntries(lists), profile: stored.value.profile };
+  if (spec.settings.pin) catalogue.held = await heldTools(store, spec, catalogue.tools as Tool[]);
+  return catalogue;
+}
+
+export function storeCatalogue(store: Store, spec: ServerSpec, catalogue: Catalogue): Promise<void> {
+  const { held: _held, warnings: _warnings, ...kept } = catalogue;
+  return store.write(CATALOGUE, identityOf(spec), { entry: entryOf(spec), ...kept });
+}
+
+function entryOf({ target, protocol, includeTools, excludeTools }: ServerSpec): string {
+  return fingerprintOf([target.type === 'sdk' ? target.type : target, protocol, includeTools, excludeTools]);
+}
