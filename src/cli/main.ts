@@ -6,11 +6,13 @@ import { addAuthCommands } from './commands/auth.js';
 import { addConfigCommands } from './commands/config.js';
 import { addGatewayCommands } from './commands/gateway.js';
 import { addModelCommands } from './commands/model.js';
+import { addRuntimeCommands } from './commands/runtime.js';
 import { tell, UsageError } from './terminal.js';
 
 const { version, description } = createRequire(import.meta.url)('mcp-signalbox/package.json');
 const program = new Command('signalbox').description(description).version(version).exitOverride();
 
+addRuntimeCommands(program);
 addModelCommands(program);
 addConfigCommands(program);
 addAuthCommands(program);

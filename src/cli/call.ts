@@ -1,0 +1,72 @@
+import { text } from 'node:stream/consumers';
+import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/client';
+import type { RuntimeConfig } from '../config/schema.js';
+import { isObject } from '../text/json.js';
+import { labelIn, serverLabel } from '../text/names.js';
+import { messageOf, printable } from '../text/printable.js';
+import { type SourceFlags, withSource } from './source.js';
+import { print, printJson, tell, UsageError } from './terminal.js';
+
+export async function call(name: string, words: string[], flags: SourceFlags & { yes?: boolean; timeout?: number }) {
+  const args = await parseArguments(words);
+  const options = {
+    adjust: (config: RuntimeConfig) => onlyServerOf(name, config),
+    runtime: flags.yes ? { approve: async () => true } : {},
+    quiet: true,
+  };
+  return withSource(flags, options, async (source, signal) => {
+    const outcome = await source.call(name, args, {
+      ...{ signal, timeoutMs: flags.timeout, caller: 'cli', yes: flags.yes },
+      onProgress: ({ progress, total, message }) =>
+        tell(printable(`progress: ${progress}${total === undefined ? '' : `/${total}`} ${message ?? ''}`.trim())),
+    });
+    if (flags.json) printJson(outcome);
+    else {
+      for (const warning of outcome.warnings ?? []) tell(`warning: ${warning}`);
+      if (outcome.ok) printResult(outcome.result);
+      else tell(`${outcome.error.code}: ${outcome.error.message}`);
+    }
+    return outcome.ok ? 0 : 1;
+  });
+}
+
+/** A value in `key=value` stays a string. The router parses it where the schema wants something else. */
+async function parseArguments(words: string[]): Promise<Record<string, unknown>> {
+  const [first = ''] = words;
+  if (words.length === 1 && (first === '-' || /^\s*[{[]/.test(first))) {
+    const json = first === '-' ? await text(process.stdin) : first;
+    try {
+      const args = JSON.parse(json);
+      if (isObject(args)) return args;
+    } catch (error) {
+      throw new UsageError(`The arguments are not valid JSON: ${messageOf(error)}`);
+    }
+    throw new UsageError('The arguments must be a JSON object.');
+  }
+  const pairs = words.map((word) => {
+    const at = word.indexOf('=');
+    if (at < 1) throw new UsageError(`Expected key=value or one JSON object, not "${word}".`);
+    return [word.slice(0, at), word.slice(at + 1)];
+  });
+  return Object.fromEntries(pairs);
+}
+
+/** One call needs one server. */
+function onlyServerOf(name: string, config: RuntimeConfig): RuntimeConfig {
+  const label = labelIn(config.aliases && Object.hasOwn(config.aliases, name) ? String(config.aliases[name]) : name);
+  const needed = Object.entries(config.mcpServers ?? {}).filter(([server]) => serverLabel(server) === label);
+  return { ...config, mcpServers: Object.fromEntries(needed) };
+}
+
+function printResult({ content, structuredContent }: CallToolResult): void {
+  for (const block of content) print(describe(block));
+  if (content.length === 0 && structuredContent !== undefined) printJson(structuredContent);
+}
+
+function describe(block: ContentBlock): string {
+  if (block.type === 'text') return block.text;
+  if (block.type === 'resource_link') return `[link to ${block.uri}]`;
+  if (block.type === 'resource' && isObject(block.resource) && 'text' in block.resource)
+    return String(block.resource.text);
+  return `[${block.type}${'mimeType' in block ? ` ${block.mimeType}` : ''}: see --json]`;
+}

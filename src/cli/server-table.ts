@@ -1,0 +1,36 @@
+import type { Registry, ServerStatus, State } from '../contract/registry.js';
+import { formatDuration } from '../text/printable.js';
+import { type Cell, formatTable, type Style } from './terminal.js';
+
+const STYLES: Record<State, Style> = {
+  ...{ ready: 'green', refreshing: 'green', connecting: 'yellow', authenticating: 'magenta' },
+  ...{ failed: 'red', idle: 'cyan', stopped: 'gray' },
+};
+
+export function toolCounts({ tools }: Registry): Map<string | null, number> {
+  const counts = new Map<string | null, number>();
+  for (const { server } of tools) counts.set(server, (counts.get(server) ?? 0) + 1);
+  return counts;
+}
+
+export function serverTable(registry: Registry, width?: number): string[] {
+  const counts = toolCounts(registry);
+  const rows = Object.entries(registry.servers).map(([name, status]): Cell[] => [
+    name,
+    { text: status.state, style: STYLES[status.state] },
+    formatAge(Date.now() - status.since),
+    String(counts.get(name) ?? 0),
+    detailOf(status),
+  ]);
+  return formatTable(['SERVER', 'STATE', 'FOR', 'TOOLS', 'DETAIL'], rows, width);
+}
+
+function formatAge(ms: number): string {
+  return ms < 1000 ? '0 s' : formatDuration(Math.floor(ms / 1000) * 1000);
+}
+
+function detailOf({ cause, transport, protocolVersion, pid, stale, restarts, held }: ServerStatus): string {
+  if (cause) return cause.message;
+  const details = [transport, protocolVersion, pid && `pid ${pid}`, stale && 'stale lists'];
+  return [...details, restarts && `restarts: ${restarts}`, held && `held: ${held.length}`].filter(Boolean).join(', ');
+}

@@ -1,0 +1,70 @@
+import type { Logger } from 'pino';
+import type { RuntimeConfig } from '../config/schema.js';
+import { internalsOf } from '../contract/internals.js';
+import type { RuntimeOptions } from '../contract/options.js';
+import type { Runtime } from '../contract/runtime.js';
+import { createRuntime } from '../runtime.js';
+import { approveInTerminal } from './ask-approval.js';
+import { elicitInTerminal } from './elicit.js';
+import type { Flags } from './flags.js';
+import { loadForCommand } from './load.js';
+import { reloadOnChange } from './reload.js';
+import { untilStopped } from './signals.js';
+import { hasTerminal, tell } from './terminal.js';
+
+export interface SessionOptions {
+  /** It reloads its config, and ends only when `work` does, which must watch `stopping`. */
+  longRunning?: boolean;
+  drainMs?: number;
+  /** False where stdin is not a person's. */
+  interactive?: boolean;
+  /** Applied to the config each time that it is loaded. */
+  adjust?(config: RuntimeConfig): RuntimeConfig;
+  runtime?: RuntimeOptions;
+  /** Leaves out the advice on rules, which needs every server's tools. */
+  quiet?: boolean;
+}
+
+export interface Session {
+  runtime: Runtime;
+  /** Aborted by SIGINT or SIGTERM, or when stdout closes. */
+  stopping: AbortSignal;
+}
+
+/** Gives a command its runtime, and closes it afterwards. What `work` gives is the exit code. */
+export async function withRuntime(
+  flags: Flags,
+  { longRunning, drainMs, interactive = true, adjust = (config) => config, runtime: options, quiet }: SessionOptions,
+  work: (session: Session) => Promise<number | undefined>,
+): Promise<void> {
+  const { config } = await loadForCommand(flags, { ask: interactive });
+  const logger = flags.logLevel ? await createLogger(flags.logLevel) : undefined;
+  const person: RuntimeOptions = {
+    approve: (request) => approveInTerminal(request, internalsOf(runtime)),
+    elicit: elicitInTerminal,
+  };
+  const runtime = createRuntime(adjust(config), { logger, ...(interactive && hasTerminal() && person), ...options });
+  if (quiet) internalsOf(runtime).skipAdvice();
+  runtime.events$.subscribe((event) => {
+    if (event.type === 'warning' && !logger)
+      tell(`warning: ${event.server ? `${event.server}: ` : ''}${event.message}`);
+  });
+
+  await untilStopped(longRunning, async (stopping) => {
+    const stopReloading = longRunning ? reloadOnChange(flags, (next) => runtime.configure(adjust(next))) : undefined;
+    if (!longRunning) stopping.addEventListener('abort', () => void runtime.close({ drainMs }));
+    try {
+      return await work({ runtime, stopping });
+    } finally {
+      await stopReloading?.();
+      await runtime.close({ drainMs });
+    }
+  });
+}
+
+async function createLogger(level: string): Promise<Logger> {
+  const { pino, destination } = await import('pino');
+  if (!process.stderr.isTTY) return pino({ level }, destination(2));
+  const { default: pretty } = await import('pino-pretty');
+  return pino({ level }, pretty({ destination: 2, sync: true, hideObject: true, ignore: 'pid,hostname' }));
+}

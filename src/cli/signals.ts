@@ -1,0 +1,29 @@
+import { constants } from 'node:os';
+
+const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
+
+/**
+ * Runs a command that a signal asks to stop, and sets the exit code. Being stopped is the normal end only of a
+ * long-running one. A second signal exits at once, and the watchdog ends the servers.
+ */
+export async function untilStopped(
+  longRunning: boolean | undefined,
+  work: (stopping: AbortSignal) => Promise<number | undefined>,
+): Promise<void> {
+  const stop = new AbortController();
+  let signalCode: number | undefined;
+  const onSignal = (signal: (typeof SIGNALS)[number]) => {
+    if (signalCode !== undefined) process.exit(signalCode);
+    signalCode = 128 + constants.signals[signal];
+    stop.abort();
+  };
+  for (const signal of SIGNALS) process.on(signal, onSignal);
+  process.stdout.on('error', () => stop.abort());
+  process.stderr.on('error', () => {});
+  try {
+    process.exitCode = await work(stop.signal);
+  } finally {
+    for (const signal of SIGNALS) process.off(signal, onSignal);
+  }
+  if (signalCode !== undefined && !longRunning) process.exitCode = signalCode;
+}

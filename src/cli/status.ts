@@ -1,0 +1,55 @@
+import type { Registry, ServerStatus } from '../contract/registry.js';
+import { formatDuration, printable, shellWord } from '../text/printable.js';
+import { serverTable, toolCounts } from './server-table.js';
+import { type SourceFlags, settledSnapshot, withSource } from './source.js';
+import { print, printJson, tell } from './terminal.js';
+
+const STDERR_LINES = 12;
+export const NO_SERVERS = 'No servers are configured. List them in runtime.config.json, or name a file with --config.';
+
+export function showStatus(flags: SourceFlags & { timeout?: number }): Promise<void> {
+  return withSource(flags, {}, async (source, stopping) => {
+    const registry = await settledSnapshot(source, flags.timeout);
+    if (stopping.aborted) return 1;
+    const servers = Object.entries(registry.servers);
+    if (flags.json) {
+      const counts = toolCounts(registry);
+      printJson({
+        servers: Object.fromEntries(
+          servers.map(([name, status]) => [name, { ...status, tools: counts.get(name) ?? 0 }]),
+        ),
+      });
+    } else if (servers.length === 0) tell(NO_SERVERS);
+    else {
+      process.stdout.write(`${serverTable(registry, process.stdout.columns).join('\n')}\n`);
+      for (const [name, status] of servers) printDiagnosis(name, status);
+    }
+    return downServers(registry).length > 0 ? 1 : 0;
+  });
+}
+
+export function downServers({ servers }: Registry): [string, ServerStatus][] {
+  return Object.entries(servers).filter(([, { state }]) => ['failed', 'connecting', 'authenticating'].includes(state));
+}
+
+function printDiagnosis(name: string, { state, cause, retryAt, warnings = [], held = [] }: ServerStatus): void {
+  const next =
+    retryAt === undefined
+      ? 'none, until its config changes or it is reconnected'
+      : `in ${formatDuration(Math.max(0, retryAt - Date.now()))}`;
+  const unanswered = state === 'connecting' ? 'It has not answered yet.' : undefined;
+  const rows = [
+    ['What happened', cause?.message ?? unanswered],
+    ...(cause?.stderr?.split(/\r?\n/).slice(-STDERR_LINES) ?? []).map((line, index) => [
+      index === 0 ? 'Its stderr' : '',
+      line,
+    ]),
+    ['Next attempt', state === 'failed' ? next : state === 'connecting' ? 'under way' : undefined],
+    ['What to do', cause?.advice],
+    ...warnings.map((warning) => ['Warning', warning]),
+    ...held.map((tool) => ['Held', `${tool.name} has changed. Review it: signalbox approve ${shellWord(name)}`]),
+  ].flatMap(([label, text]) =>
+    text === undefined ? [] : [`  ${(label ? `${label}:` : '').padEnd(15)}${printable(text)}`],
+  );
+  if (rows.length > 0) print(['', printable(name), ...rows].join('\n'));
+}

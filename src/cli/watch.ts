@@ -1,0 +1,75 @@
+import type { TransitionEvent } from '../contract/events.js';
+import { printable } from '../text/printable.js';
+import { serverTable } from './server-table.js';
+import { type Source, type SourceFlags, withSource } from './source.js';
+import { NO_SERVERS } from './status.js';
+import { print, tell } from './terminal.js';
+import { formatTransition } from './transitions.js';
+
+const REDRAW_MS = 1000;
+const FRAME_MS = 30;
+
+export function watch(flags: SourceFlags): Promise<void> {
+  return withSource(flags, { longRunning: true }, async (source, stopping) => {
+    if (Object.keys(source.snapshot().servers).length === 0) tell(NO_SERVERS);
+    const table = process.stdout.isTTY && !flags.json ? new LiveTable(source) : undefined;
+    const show = (event: TransitionEvent) => {
+      table?.erase();
+      print(flags.json ? printable(JSON.stringify(event)) : formatTransition(event));
+    };
+    // With no server running, nothing else would keep the process waiting for a reload.
+    const timer = setInterval(() => table?.draw(), REDRAW_MS);
+    try {
+      await new Promise((resolve, reject) => {
+        const next = (event: { type: string }) =>
+          event.type === 'transition' && !stopping.aborted && show(event as TransitionEvent);
+        source.events$.subscribe({ next, error: reject });
+        stopping.addEventListener('abort', resolve);
+      });
+    } finally {
+      clearInterval(timer);
+      table?.stop();
+    }
+    return 0;
+  });
+}
+
+/** A table at the foot of the terminal. Transitions and warnings scroll by above it. */
+class LiveTable {
+  private height = 0;
+  private frame?: NodeJS.Timeout;
+  private readonly writeStderr = process.stderr.write;
+
+  constructor(private readonly source: Source) {
+    process.stderr.write = (...args: unknown[]) => {
+      this.erase();
+      return Reflect.apply(this.writeStderr, process.stderr, args);
+    };
+    this.draw();
+  }
+
+  draw(): void {
+    const { rows = 0, columns = 0 } = process.stdout;
+    const lines = serverTable(this.source.snapshot(), (columns || 80) - 1);
+    const room = Math.max((rows || 24) - 3, 2);
+    const shown = ['', ...lines.slice(0, room), ...(lines.length > room ? [`and ${lines.length - room} more`] : [])];
+    process.stdout.write(`${this.erasure()}${shown.join('\n')}\n`);
+    this.height = shown.length;
+  }
+
+  erase(): void {
+    process.stdout.write(this.erasure());
+    this.height = 0;
+    clearTimeout(this.frame);
+    this.frame = setTimeout(() => this.draw(), FRAME_MS);
+  }
+
+  stop(): void {
+    clearTimeout(this.frame);
+    process.stderr.write = this.writeStderr;
+  }
+
+  private erasure(): string {
+    return this.height > 0 ? `\x1b[${this.height}F\x1b[J` : '';
+  }
+}
