@@ -1,12 +1,11 @@
 import type { BuiltinTool } from '../contract/options.js';
 import type { Registry } from '../contract/registry.js';
 import type { View } from '../contract/runtime.js';
-import { shorten } from '../text/printable.js';
 import { describeMissingServers } from './missing-servers.js';
 import { refusal } from './results.js';
+import { summaryOf } from './summary.js';
 
 const PAGE_SIZE = 100;
-const MAX_DESCRIPTION_LENGTH = 200;
 
 /** One pair of tools for the resources of every server. The view applies each server's permissions. */
 export function resourceTools(view: View): BuiltinTool[] {
@@ -59,7 +58,7 @@ export function resourceTools(view: View): BuiltinTool[] {
 }
 
 /** The servers that list this URI, or else those with a template that begins as it does. */
-export function ownersOf({ resources, resourceTemplates }: Registry, uri: string): string[] {
+function ownersOf({ resources, resourceTemplates }: Registry, uri: string): string[] {
   const listed = resources.filter(({ definition }) => definition.uri === uri);
   const templated = resourceTemplates.filter(({ definition }) =>
     uri.startsWith(definition.uriTemplate.split('{', 1).join()),
@@ -70,10 +69,10 @@ export function ownersOf({ resources, resourceTemplates }: Registry, uri: string
 function listResources(registry: Registry, only: string | undefined, offset: number): string[] {
   const all = [...registry.resourceTemplates, ...registry.resources].filter(({ server }) => !only || server === only);
   const lines = all.slice(offset, offset + PAGE_SIZE).map(({ server, definition }) => {
-    const { name, mimeType, description } = definition;
+    const { name, mimeType } = definition;
     const address = 'uriTemplate' in definition ? { uriTemplate: definition.uriTemplate } : { uri: definition.uri };
-    const summary = description ? shorten(description, MAX_DESCRIPTION_LENGTH) : undefined;
-    return JSON.stringify({ server, ...address, name, mimeType: mimeType ?? undefined, description: summary });
+    const description = summaryOf(definition) || undefined;
+    return JSON.stringify({ server, ...address, name, mimeType: mimeType ?? undefined, description });
   });
   const end = offset + lines.length;
   if (end < all.length) lines.push(`[${all.length - end} more. Call again with offset ${end}.]`);

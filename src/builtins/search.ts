@@ -3,12 +3,12 @@ import type { Registry, ToolEntry } from '../contract/registry.js';
 import type { View } from '../contract/runtime.js';
 import { shorten } from '../text/printable.js';
 import { describeMissingServers } from './missing-servers.js';
+import { summaryOf } from './summary.js';
 
 export const SEARCH_TOOL = 'search_tools';
 
 const DEFAULT_LIMIT = 5;
 const MAX_LIMIT = 20;
-const MAX_SUMMARY_LENGTH = 200;
 const MAX_SERVER_LIST_LENGTH = 2000;
 
 export interface SearchToolOptions {
@@ -27,7 +27,7 @@ export function searchTool(view: View, options: SearchToolOptions = {}): Builtin
   function describe(tool: ToolEntry): string {
     const { description, inputSchema } = tool.definition;
     if (withSchemas) return JSON.stringify({ name: nameOf(tool), description: description ?? '', inputSchema });
-    return `- ${nameOf(tool)}: ${shorten(`${description ?? ''}`.replace(/\s+/g, ' ').trim(), MAX_SUMMARY_LENGTH)}`;
+    return `- ${nameOf(tool)}: ${summaryOf(tool.definition)}`;
   }
 
   return {

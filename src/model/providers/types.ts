@@ -1,5 +1,5 @@
 // The parts of each provider's wire format that a toolset touches. They are written out, so that they compile without
-// any provider's SDK, and test/model/types.test.ts holds them to the official ones.
+// any provider's SDK, and test/model/sdks.test.ts holds them to the official ones.
 
 type ObjectSchema = { type: 'object'; [keyword: string]: unknown };
 

@@ -55,7 +55,6 @@ export function renderContent(
 /** The runtime delivers results that bend the spec. */
 function isWhole(block: unknown): boolean {
   if (!isObject(block)) return false;
-  if (block.type === 'text') return typeof block.text === 'string';
   if (block.type === 'image' || block.type === 'audio') return typeof block.data === 'string';
   if (block.type !== 'resource') return true;
   const { resource } = block;

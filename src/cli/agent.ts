@@ -1,0 +1,62 @@
+import { internalsOf } from '../contract/internals.js';
+import { checkOptions } from '../model/agent/check.js';
+import type { AgentEvent, AgentOptions, AgentResult } from '../model/agent/options.js';
+import { runAgent } from '../model/agent/run.js';
+import { formatDuration, messageOf, printable, shorten } from '../text/printable.js';
+import type { Flags } from './flags.js';
+import { withRuntime } from './session.js';
+import { print, printJson, tell, UsageError } from './terminal.js';
+
+const MAX_LINE_LENGTH = 200;
+const ENDS: Record<AgentResult['status'], string | undefined> = {
+  done: undefined,
+  'max-turns': 'The run reached its limit of turns.',
+  aborted: 'The run was stopped.',
+  refused: 'The model declined the task.',
+  truncated: "The model's answer hit the limit on output.",
+};
+
+type AgentFlags = Flags & Omit<AgentOptions, 'task' | 'provider'> & Partial<AgentOptions> & { baseUrl?: string };
+
+export function agent(task: string, flags: AgentFlags): Promise<void> {
+  const provider = flags.provider ?? (flags.model.startsWith('claude') ? 'anthropic' : 'openai');
+  const options = { ...flags, task, provider, baseURL: flags.baseUrl, caller: 'agent' };
+  try {
+    checkOptions(options);
+  } catch (error) {
+    throw new UsageError(messageOf(error));
+  }
+  return withRuntime(flags, {}, async ({ runtime, stopping }) => {
+    const onEvent = (event: AgentEvent) => {
+      const line = describe(event, internalsOf(runtime).redact);
+      if (line) tell(printable(line));
+    };
+    const result = await runAgent(runtime, { ...options, signal: stopping, onEvent });
+    if (flags.json) printJson(result);
+    else if (result.text) print(result.text);
+    const end = ENDS[result.status];
+    const canResume = flags.transcript && ['max-turns', 'aborted'].includes(result.status);
+    if (end) tell(canResume ? `${end} Run the same command to go on.` : end);
+    return end ? 1 : 0;
+  });
+}
+
+/** Stderr often goes to a log, so it gets neither arguments nor the results of calls that succeed. */
+function describe(event: AgentEvent, redact: (text: string) => string): string | undefined {
+  switch (event.type) {
+    case 'call':
+      return `calling ${event.name}`;
+    case 'result':
+      return event.ok
+        ? undefined
+        : `${event.name} failed: ${shorten(redact(event.text).replace(/\s+/g, ' '), MAX_LINE_LENGTH)}`;
+    case 'notice':
+      return event.text.replaceAll('\n', ' ');
+    case 'retry':
+      return `trying again in ${formatDuration(event.delayMs)}: ${event.message}`;
+    case 'compact':
+      return `replaced ${event.results} old results to save room`;
+    default:
+      return undefined;
+  }
+}

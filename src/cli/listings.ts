@@ -1,0 +1,63 @@
+import { summaryOf } from '../builtins/summary.js';
+import type { Registry } from '../contract/registry.js';
+import type { Runtime } from '../contract/runtime.js';
+import type { Flags } from './flags.js';
+import { withRuntime } from './session.js';
+import { downServers, NO_SERVERS } from './status.js';
+import { formatTable, printJson, tell } from './terminal.js';
+
+interface Listing {
+  json: object;
+  header: string[];
+  rows: string[][];
+  ifEmpty: string;
+}
+
+export function search(query: string, flags: Flags & { limit?: number }): Promise<void> {
+  return show(flags, async (_registry, runtime) => {
+    const tools = await runtime.search(query, { limit: flags.limit });
+    const rows = tools.map(({ name, definition }) => [name, summaryOf(definition)]);
+    return { json: { tools }, header: ['TOOL', 'DESCRIPTION'], rows, ifEmpty: 'No tool matches.' };
+  });
+}
+
+export function listPrompts(flags: Flags): Promise<void> {
+  return show(flags, ({ prompts }) => ({
+    json: { prompts },
+    header: ['SERVER', 'PROMPT', 'ARGUMENTS', 'DESCRIPTION'],
+    rows: prompts.map(({ server, definition }) => {
+      const args = Array.isArray(definition.arguments) ? definition.arguments : [];
+      const usage = args.map((arg) => (arg?.required ? arg.name : `[${arg?.name}]`)).join(' ');
+      return [server, definition.name, usage, summaryOf(definition)];
+    }),
+    ifEmpty: 'No server offers a prompt.',
+  }));
+}
+
+export function listResources(flags: Flags): Promise<void> {
+  return show(flags, ({ resources, resourceTemplates }) => ({
+    json: { resources, resourceTemplates },
+    header: ['SERVER', 'URI', 'DESCRIPTION'],
+    rows: [
+      ...resources.map(({ server, definition }) => [server, definition.uri, summaryOf(definition)]),
+      ...resourceTemplates.map(({ server, definition }) => [server, definition.uriTemplate, summaryOf(definition)]),
+    ],
+    ifEmpty: 'No server offers a resource.',
+  }));
+}
+
+/** A server that is down leaves a list incomplete, so it is named and the exit code is 1. */
+function show(flags: Flags, list: (registry: Registry, runtime: Runtime) => Listing | Promise<Listing>) {
+  return withRuntime(flags, { quiet: true }, async ({ runtime, stopping }) => {
+    const registry = await runtime.settled().catch(() => runtime.snapshot());
+    if (stopping.aborted) return 1;
+    const { json, header, rows, ifEmpty } = await list(registry, runtime);
+    if (flags.json) printJson(json);
+    else if (rows.length === 0) tell(Object.keys(registry.servers).length === 0 ? NO_SERVERS : ifEmpty);
+    else process.stdout.write(`${formatTable(header, rows, process.stdout.columns).join('\n')}\n`);
+    const down = downServers(registry);
+    for (const [name, { state, cause }] of down)
+      tell(`The server "${name}" is ${state}. ${cause?.message ?? ''}`.trim());
+    return down.length > 0 ? 1 : 0;
+  });
+}

@@ -1,0 +1,61 @@
+import type { RuntimeConfig } from '../config/schema.js';
+import type { Outcome } from '../contract/outcome.js';
+import type { Runtime } from '../contract/runtime.js';
+import { renderContent } from '../model/results/content.js';
+import type { Flags } from './flags.js';
+import { withRuntime } from './session.js';
+import { print, printJson, tell, UsageError } from './terminal.js';
+
+const OPTIONS = { caller: 'cli' };
+
+export function getPrompt(server: string, name: string, words: string[], flags: Flags): Promise<void> {
+  const args = Object.fromEntries(words.map(parsePair));
+  const request = (runtime: Runtime) => runtime.getPrompt(server, name, args, OPTIONS);
+  return ask(server, flags, request, ({ messages }) => {
+    for (const { role, content } of messages) print(`${role}: ${renderContent({ content: [content] }).text}`);
+  });
+}
+
+export function readResource(server: string, uri: string, flags: Flags): Promise<void> {
+  const request = (runtime: Runtime) => runtime.readResource(server, uri, OPTIONS);
+  return ask(server, flags, request, ({ contents }) => {
+    for (const part of contents) {
+      if (!process.stdout.isTTY) process.stdout.write('blob' in part ? Buffer.from(part.blob, 'base64') : part.text);
+      else if ('blob' in part) tell(`${part.uri} is binary. Redirect the output to a file to save it.`);
+      else print(part.text);
+    }
+  });
+}
+
+/** Starts the one server that is needed, and sends it one request. */
+function ask<Result>(
+  server: string,
+  flags: Flags,
+  request: (runtime: Runtime) => Promise<Outcome<Result>>,
+  show: (result: Result) => void,
+): Promise<void> {
+  function adjust(config: RuntimeConfig): RuntimeConfig {
+    const entries = Object.entries(config.mcpServers ?? {});
+    const needed = entries.filter(([name]) => name === server);
+    if (needed.length > 0) return { ...config, mcpServers: Object.fromEntries(needed) };
+    throw new UsageError(
+      `No server is named "${server}". There are: ${entries.map(([name]) => name).join(', ') || 'none'}.`,
+    );
+  }
+  return withRuntime(flags, { adjust, quiet: true }, async ({ runtime }) => {
+    const outcome = await request(runtime);
+    if (flags.json) printJson(outcome);
+    else {
+      for (const warning of outcome.warnings ?? []) tell(`warning: ${warning}`);
+      if (outcome.ok) show(outcome.result);
+      else tell(`${outcome.error.code}: ${outcome.error.message}`);
+    }
+    return outcome.ok ? 0 : 1;
+  });
+}
+
+function parsePair(word: string): [string, string] {
+  const at = word.indexOf('=');
+  if (at < 1) throw new UsageError(`Expected key=value, not "${word}".`);
+  return [word.slice(0, at), word.slice(at + 1)];
+}
