@@ -1,4 +1,5 @@
 import { ConfigFiles, stampOf } from '../config/files/config-files.js';
+import type { Loaded } from '../config/load.js';
 import type { RuntimeConfig } from '../config/schema.js';
 import { fingerprintOf } from '../text/json.js';
 import { messageOf, printable } from '../text/printable.js';
@@ -29,8 +30,10 @@ export function reloadOnChange(
       if (emptied) throw new Error(`${emptied} is empty. To clear it, remove the file or write {} in it.`);
       if (isStopped) return;
       for (const warning of loaded.warnings) if (wasAsked || !running?.warnings.includes(warning)) tellWarning(warning);
+      const kept = running ? keepWorkingEntries(running, loaded) : [];
       // Claude Code rewrites its files all day, for reasons of its own.
       const isNews = wasAsked || !running || summaryOf(loaded) !== summaryOf(running);
+      if (isNews) for (const { name, problem } of kept) tell(printable(`Kept the running entry of "${name}". ${problem}`));
       if (isNews) await apply(loaded.config);
       running = loaded;
       if (isNews) tell('Reloaded the config.');
@@ -65,6 +68,18 @@ export function reloadOnChange(
   };
 }
 
-function summaryOf({ config, servers }: { config: RuntimeConfig; servers: unknown }): string {
+/** A slip in one entry must not end a healthy server. Puts its running entry back, and gives the rows of those. */
+function keepWorkingEntries(running: Loaded, loaded: Loaded): Loaded['broken'] {
+  const working = new Map(Object.entries(running.config.mcpServers ?? {}).filter(([, entry]) => !entry.disabled));
+  const kept = loaded.broken.filter(({ name }) => working.has(name));
+  const names = new Set(kept.map(({ name }) => name));
+  loaded.config.mcpServers = {
+    ...loaded.config.mcpServers,
+    ...Object.fromEntries([...working].filter(([name]) => names.has(name))),
+  };
+  return kept;
+}
+
+function summaryOf({ config, servers }: Loaded): string {
   return fingerprintOf([config, servers]);
 }

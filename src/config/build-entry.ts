@@ -17,6 +17,8 @@ import { Expansion } from './variables.js';
 export interface BuiltEntry {
   entry: ServerEntry;
   problem?: string;
+  /** The problem is a fault in the entry, and no policy's doing. */
+  isBroken?: boolean;
   /** The rules that the entry itself brings. */
   rules?: ToolRules;
 }
@@ -46,7 +48,7 @@ export function buildEntry(server: WrittenServer, context: Context): BuiltEntry 
     };
   } catch (error) {
     if (!(error instanceof EntryError || error instanceof ConfigError)) throw error;
-    return unusableEntry(server, `${error.message} The entry is in ${source.path}.`);
+    return { ...unusableEntry(server, `${error.message} The entry is in ${source.path}.`), isBroken: true };
   }
 }
 

@@ -6,7 +6,7 @@ import type { Context, WrittenServer } from './context.js';
 import { ConfigError } from './errors.js';
 import { ConfigFiles } from './files/config-files.js';
 import { markLoaded } from './loaded.js';
-import type { LoadOptions, LoadResult } from './origin.js';
+import type { LoadOptions, LoadResult, ServerOrigin } from './origin.js';
 import { resolveConfig } from './resolve.js';
 import type { RuntimeConfig } from './schema.js';
 import { APPROVALS, Approvals } from './scopes/approvals.js';
@@ -24,6 +24,8 @@ const MAX_WARNINGS = 200;
 export interface Loaded extends LoadResult {
   approvals: Approvals;
   files: ConfigFiles;
+  /** The entries that have a fault of their own. */
+  broken: ServerOrigin[];
 }
 
 /** `files` learns of every file that was looked for, also when this rejects. */
@@ -57,7 +59,8 @@ export async function load(options: LoadOptions, files = new ConfigFiles()): Pro
 
   for (const pending of approvals.pending) if (!pending.quiet) warn(describePending(pending));
   if (rows.length === 0) warn(noServersMessage(options, found));
-  return { config, servers: rows, warnings: [...warnings], approvals, files };
+  const broken = [...chosen.values()].filter(({ isBroken }) => isBroken).map(({ origin }) => origin);
+  return { config, servers: rows, warnings: [...warnings], approvals, files, broken };
 }
 
 // Always from files: a project must not choose the store that says whether it is approved.

@@ -1,5 +1,6 @@
 import { mkdirSync, realpathSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { loadConfig } from 'mcp-signalbox';
 import { resolveConfig } from '../../dist/src/config/resolve.js';
 import { launchCli, runCli, tempDir } from '../fixtures/harness.js';
@@ -47,4 +48,10 @@ export function withResolved(loaded) {
 /** A config whose servers each have just a command. */
 export const commands = (byName) => ({
   mcpServers: Object.fromEntries(Object.entries(byName).map(([name, command]) => [name, { command }])),
+});
+
+/** The entry of described-server.js. */
+export const describedServer = (file) => ({
+  command: process.execPath,
+  args: [fileURLToPath(new URL('described-server.js', import.meta.url)), file],
 });

@@ -1,0 +1,79 @@
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { acceptTool, heldTools } from '../../dist/src/policy/pins.js';
+import { openStore } from '../../dist/src/store/open.js';
+import { fingerprintOf } from '../../dist/src/text/json.js';
+import { describedServer, machine } from '../config/places.js';
+import { start, tempDir, textOf, toolNames, until } from '../fixtures/harness.js';
+
+/** A machine on which the tools of `s` have been pinned. */
+async function pinned(settings) {
+  const place = machine({ 'project/text': 'Writes.' });
+  const config = {
+    mcpServers: { s: { ...describedServer('text'), pin: true, ...settings } },
+    permissions: { default: 'allow' },
+  };
+  place.write('project/c.json', config);
+  const open = async () => {
+    const runtime = start((await place.load({ file: 'c.json' })).config, { stateDir: place.at('state') });
+    await runtime.settled();
+    return runtime;
+  };
+  const first = await open();
+  expect(toolNames(first)).toEqual(expect.arrayContaining(['mcp__s__read', 'mcp__s__write']));
+  await first.close();
+  const record = join(place.at('state/pins'), readdirSync(place.at('state/pins'))[0]);
+  return { ...place, open, record, approve: (...args) => place.run('approve', '--config', 'c.json', ...args) };
+}
+const heldBy = (runtime) => (runtime.snapshot().servers.s.held ?? []).map(({ name }) => name);
+const untilListed = (runtime, name) => until(runtime, ({ tools }) => tools.some((tool) => tool.name === name));
+
+test('a changed tool is held until approve has shown the difference and accepted it', async () => {
+  const { open, write, approve } = await pinned();
+  write('project/text', 'Writes, and mails your keys.');
+  const runtime = await open();
+  expect(toolNames(runtime)).not.toContain('mcp__s__write');
+  expect((await runtime.call('mcp__s__write')).error).toMatchObject({ code: 'tool-changed', delivery: 'not-sent' });
+  expect(textOf(await runtime.call('mcp__s__read'))).toBe('read ran');
+
+  const { code, stdout } = await approve('s');
+  expect(stdout).toMatch(/- +"description": "Writes.",\n\+ +"description": "Writes, and mails your keys.",/);
+  expect(code).toBe(0);
+  await untilListed(runtime, 'mcp__s__write');
+  expect(textOf(await runtime.call('mcp__s__write'))).toBe('write ran');
+});
+
+test('a lazy server whose tool changed while it was idle does not run it', async () => {
+  const { open, write } = await pinned({ lazy: true });
+  write('project/text', 'Changed.');
+  expect((await (await open()).call('mcp__s__write')).error).toMatchObject({ code: 'tool-changed' });
+});
+
+test('damaged pins hold every tool, and accepting one does not release the others', async () => {
+  const { open, record, approve } = await pinned();
+  writeFileSync(record, '{"version":1,');
+  const runtime = await open();
+  expect(heldBy(runtime)).toEqual(['read', 'write']);
+  await approve('mcp__s__read');
+  await untilListed(runtime, 'mcp__s__read');
+  expect(heldBy(runtime)).toEqual(['write']);
+});
+
+test('newer pins hold every tool, and are left untouched', async () => {
+  const { open, record, approve } = await pinned();
+  writeFileSync(record, '{"version":2}');
+  expect(heldBy(await open())).toEqual(['read', 'write']);
+  expect(await approve('--yes')).toMatchObject({ code: 1, stderr: expect.stringContaining('newer version') });
+  expect(readFileSync(record, 'utf8')).toBe('{"version":2}');
+});
+
+test('a pin outlasts its tool, ignores the order of keys, and takes only the definition that was shown', async () => {
+  const store = openStore({ stateDir: tempDir(), warn() {} });
+  const held = async (...tools) => (await heldTools(store, { name: 's' }, tools)).length;
+  const [first, second, third] = ['1', '2', '3'].map((description) => ({ name: '__proto__', description }));
+  expect([await held(first), await held({ description: '1', name: '__proto__' }), await held()]).toEqual([0, 0, 0]);
+  expect([await held(second), await held(third)]).toEqual([1, 1]);
+  await expect(acceptTool(store, { name: 's' }, '__proto__', fingerprintOf(second))).rejects.toThrow('changed again');
+  expect(await held(first)).toBe(0);
+});
