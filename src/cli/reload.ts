@@ -33,7 +33,8 @@ export function reloadOnChange(
       const kept = running ? keepWorkingEntries(running, loaded) : [];
       // Claude Code rewrites its files all day, for reasons of its own.
       const isNews = wasAsked || !running || summaryOf(loaded) !== summaryOf(running);
-      if (isNews) for (const { name, problem } of kept) tell(printable(`Kept the running entry of "${name}". ${problem}`));
+      if (isNews)
+        for (const { name, problem } of kept) tell(printable(`Kept the running entry of "${name}". ${problem}`));
       if (isNews) await apply(loaded.config);
       running = loaded;
       if (isNews) tell('Reloaded the config.');
