@@ -69,10 +69,15 @@ export async function connectRemote(url: string, signal: AbortSignal): Promise<R
   };
 }
 
-async function call(api: AdminApi, name: string, args: unknown, options: CallOptions): Promise<CallOutcome> {
-  const { timeoutMs, signal, onProgress } = options;
+async function call(
+  api: AdminApi,
+  name: string,
+  args: unknown,
+  options: CallOptions & { yes?: boolean },
+): Promise<CallOutcome> {
+  const { timeoutMs, signal, onProgress, yes: approved } = options;
   try {
-    for await (const frame of framesOf(await api.request('call', { name, args, timeoutMs }, signal))) {
+    for await (const frame of framesOf(await api.request('call', { name, args, timeoutMs, approved }, signal))) {
       if (frame.name === 'outcome') return frame.data;
       if (frame.name === 'progress') onProgress?.(frame.data);
     }

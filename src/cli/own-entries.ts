@@ -1,0 +1,102 @@
+import { hash } from 'node:crypto';
+import type { IncomingMessage } from 'node:http';
+import { resolve } from 'node:path';
+import type { RuntimeConfig, ServerEntry } from '../config/schema.js';
+import type { Cause } from '../contract/registry.js';
+import type { Runtime } from '../contract/runtime.js';
+import { isObject } from '../text/json.js';
+import type { Address } from './commands/gateway.js';
+import { latestLoad, tellWarning } from './load.js';
+
+const VARIABLE = 'SIGNALBOX_VIA';
+const HEADER = 'signalbox-via';
+const COMMAND = /(^|[/\\])(mcp-)?signalbox(@[^/\\]*|\.cmd|\.exe)?$/;
+
+export const LOOP_MESSAGE = 'This entry leads back to the gateway that uses it.';
+export const LOOP_STATUS = 508;
+
+/**
+ * Keeps a gateway out of its own config. An entry that plainly is this gateway is never started. Every other one
+ * carries a mark of itself, so that a gateway behind a wrapper or a proxy can tell that its own config led to it.
+ */
+export class OwnEntries {
+  readonly #inherited = process.env[VARIABLE]?.split(',') ?? [];
+  readonly #found = new Set<string>();
+  readonly #told = new Set<string>();
+  #marks = new Map<string, string>();
+  #config: RuntimeConfig = {};
+
+  constructor(private readonly address?: Address) {}
+
+  adjust(config: RuntimeConfig): RuntimeConfig {
+    if (!isObject(config.mcpServers)) return config;
+    const all = Object.entries(config.mcpServers);
+    if (all.some(([, entry]) => this.#inherited.includes(markOf(entry)))) throw new Error(LOOP_MESSAGE);
+
+    const files = [...(latestLoad()?.files.stamps.keys() ?? [])];
+    const kept = all.filter(([name, entry]) => {
+      if (!isObject(entry) || entry.disabled) return true;
+      const isOwn = this.#found.has(markOf(entry)) || startsUs(entry, files) || this.#reachesUs(entry);
+      if (isOwn && !this.#told.has(name)) tellWarning(`"${name}" is this gateway itself, so it is skipped.`);
+      if (isOwn) this.#told.add(name);
+      return !isOwn;
+    });
+    this.#config = config;
+    this.#marks = new Map(kept.map(([name, entry]) => [name, markOf(entry)]));
+    return { ...config, mcpServers: Object.fromEntries(kept.map(([name, entry]) => [name, this.#marked(entry)])) };
+  }
+
+  /** Whether one of this gateway's own entries, or a replica's, made this request. */
+  sent({ headers }: IncomingMessage): boolean {
+    const mark = headers[HEADER];
+    return typeof mark === 'string' && [...this.#marks.values()].includes(mark);
+  }
+
+  /** Drops each entry that turns out to be a loop. */
+  follow(runtime: Runtime): void {
+    runtime.registry$.subscribe(({ servers }) => {
+      const loops = [...this.#marks].filter(([name]) => isLoop(servers[name]?.cause));
+      if (loops.length === 0) return;
+      for (const [, mark] of loops) this.#found.add(mark);
+      // It fails only when the runtime is closing.
+      runtime.configure(this.adjust(this.#config)).catch(() => {});
+    });
+  }
+
+  #marked(entry: ServerEntry): ServerEntry {
+    if (!isObject(entry)) return entry;
+    const { command, url, env = {}, headers = {} } = entry;
+    const mark = markOf(entry);
+    if (command && isObject(env)) return { ...entry, env: { ...env, [VARIABLE]: [...this.#inherited, mark].join() } };
+    return url && this.address && isObject(headers) ? { ...entry, headers: { ...headers, [HEADER]: mark } } : entry;
+  }
+
+  #reachesUs({ url }: ServerEntry): boolean {
+    if (!this.address || !url || !URL.canParse(url)) return false;
+    const { hostname, port } = new URL(url);
+    const { host } = this.address;
+    const takesLoopback = ['127.0.0.1', 'localhost', '0.0.0.0', '::'].includes(host);
+    const sameHost = hostname === host || (takesLoopback && ['127.0.0.1', 'localhost'].includes(hostname));
+    return sameHost && Number(port) === this.address.port;
+  }
+}
+
+/** Whether it runs `signalbox serve` on the scopes, or on a file that we have read. */
+function startsUs({ command, args, cwd }: ServerEntry, files: string[]): boolean {
+  const words = [command, ...(Array.isArray(args) ? args : [])].flatMap((word) => `${word}`.split(/(?<=^--config)=/));
+  const serve = words.indexOf('serve');
+  const program = words[serve - 1] ?? '';
+  if (!COMMAND.test(program) && program !== process.argv[1]) return false;
+  const flag = words.findIndex((word, index) => index > serve && (word === '--config' || word === '-c'));
+  return flag < 0 || files.includes(resolve(typeof cwd === 'string' ? cwd : '', words[flag + 1] ?? ''));
+}
+
+function isLoop(cause: Cause | undefined): boolean {
+  return Boolean(cause && `${cause.message} ${cause.stderr}`.includes(LOOP_MESSAGE));
+}
+
+/** Leaves out the query and the variables, which may hold secrets. */
+function markOf(entry: ServerEntry): string {
+  const { command, args, url } = isObject(entry) ? entry : ({} as ServerEntry);
+  return hash('sha256', JSON.stringify([command, args, `${url}`.split('?')[0]])).slice(0, 16);
+}

@@ -1,0 +1,46 @@
+import type { Runtime } from '../contract/runtime.js';
+import { type OpenGateway, openGateway } from '../gateway/gateway.js';
+import { listen } from '../gateway/http/listener.js';
+import { HttpError, refuse } from '../gateway/http/respond.js';
+import { CLIENT_TOKEN } from '../gateway/http/tokens.js';
+import type { GatewayOptions } from '../gateway/options.js';
+import { shellWord } from '../text/printable.js';
+import type { Address } from './commands/gateway.js';
+import { LOOP_MESSAGE, LOOP_STATUS, type OwnEntries } from './own-entries.js';
+import { tell } from './terminal.js';
+
+export async function serveHttp(
+  runtime: Runtime,
+  { host, port }: Address,
+  options: GatewayOptions,
+  ownEntries: OwnEntries,
+  stopped: Promise<unknown>,
+): Promise<void> {
+  const gateway = await openGateway(runtime, options);
+  const listener = await listen(gateway, host, port, (request, response) => {
+    if (ownEntries.sent(request)) refuse(response, new HttpError(LOOP_STATUS, LOOP_MESSAGE));
+    else gateway.handle(request, response);
+  }).catch(async (error) => {
+    await gateway.close();
+    const reason = error.code === 'EADDRINUSE' ? 'the port is taken. Choose another with --http.' : error.message;
+    throw new Error(`Cannot listen on ${host}:${port}: ${reason}`);
+  });
+
+  const reachable = host === '0.0.0.0' || host === '::' ? '127.0.0.1' : host;
+  tell(greeting(gateway, `http://${reachable.includes(':') ? `[${reachable}]` : reachable}:${listener.port}`));
+  await stopped;
+  tell('Shutting down: running calls may finish first.');
+  await listener.drain();
+}
+
+/** Says how to connect, and where the token is, but never the token. */
+function greeting({ hub, tokens: { client } }: OpenGateway, url: string): string {
+  const token = client.file ? `$(cat ${shellWord(client.file)})` : `$${CLIENT_TOKEN.variable}`;
+  const header = hub.options.auth === false ? '' : ` --header "Authorization: Bearer ${token}"`;
+  return [
+    `Signalbox is listening on ${url}`,
+    `  MCP clients   ${url}/mcp, or ${url}/mcp/<server> for one server`,
+    `  Claude Code   claude mcp add --transport http signalbox ${url}/mcp${header}`,
+    `  Status        signalbox status --url ${url}`,
+  ].join('\n');
+}

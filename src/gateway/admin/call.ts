@@ -1,0 +1,38 @@
+import { z } from 'zod';
+import { MAX_TIMER_MS } from '../../config/schema.js';
+import type { Peer } from '../../contract/internals.js';
+import { readJson } from '../http/body.js';
+import { HttpError } from '../http/respond.js';
+import { decline } from '../protocol/asking.js';
+import { openEventStream } from './event-stream.js';
+import type { AdminRequest } from './routes.js';
+
+const callSchema = z.strictObject({
+  name: z.string(),
+  args: z.unknown().optional(),
+  timeoutMs: z.number().positive().max(MAX_TIMER_MS).optional(),
+  /** The person who holds the admin token has said yes already. A deny rule still holds. */
+  approved: z.boolean().optional(),
+});
+
+/** Calls a tool by its callable name. Sends `progress` events and then one `outcome`. Hanging up cancels. */
+export async function serveCall({ hub, request, response }: AdminRequest): Promise<void> {
+  const parsed = callSchema.safeParse(await readJson(request, hub.internals.config().gateway.limits));
+  if (!parsed.success) throw new HttpError(400, z.prettifyError(parsed.error));
+  const { name, args, timeoutMs, approved } = parsed.data;
+
+  const controller = new AbortController();
+  const approve = approved ? async () => true : hub.fallbackApprover();
+  const peer: Peer = { identity: controller, capabilities: {}, answer: decline, approve };
+  const send = openEventStream(response);
+  response.on('close', () => controller.abort());
+  hub.traffic.begin(controller);
+  try {
+    const onProgress = (progress: object) => send('progress', progress);
+    const { signal } = controller;
+    send('outcome', await hub.internals.call(name, args, { caller: 'admin', peer, timeoutMs, signal, onProgress }));
+    response.end();
+  } finally {
+    hub.traffic.end(controller);
+  }
+}

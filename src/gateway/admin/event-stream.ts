@@ -1,0 +1,17 @@
+import type { ServerResponse } from 'node:http';
+import { EVENT_STREAM_HEADERS } from '../http/respond.js';
+
+const KEEP_ALIVE_MS = 15_000;
+const MAX_UNREAD_BYTES = 32 * 1024 * 1024;
+
+/** Starts a stream of named JSON events, and gives the function that sends one. A reader far behind is cut off. */
+export function openEventStream(response: ServerResponse): (name: string, data: unknown) => void {
+  function write(text: string): void {
+    if (response.writableLength > MAX_UNREAD_BYTES) response.destroy();
+    else if (!response.writableEnded && !response.destroyed) response.write(text);
+  }
+  const timer = setInterval(() => write(':\n\n'), KEEP_ALIVE_MS).unref();
+  response.on('close', () => clearInterval(timer));
+  response.writeHead(200, EVENT_STREAM_HEADERS).flushHeaders();
+  return (name, data) => write(`event: ${name}\ndata: ${JSON.stringify(data)}\n\n`);
+}

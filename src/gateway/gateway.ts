@@ -1,0 +1,57 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Runtime } from '../contract/runtime.js';
+import { mountAdmin } from './admin/mount.js';
+import { Clients } from './http/clients.js';
+import { serveEndpoint } from './http/endpoint.js';
+import { checkHost, checkOrigin } from './http/guards.js';
+import { serveProbe } from './http/probes.js';
+import { HttpError, refuse } from './http/respond.js';
+import { loadTokens, type Tokens } from './http/tokens.js';
+import { Hub } from './hub.js';
+import type { Gateway, GatewayOptions } from './options.js';
+import { serveStreams } from './stdio.js';
+import { DRAIN_MS } from './traffic.js';
+
+export interface OpenGateway extends Gateway {
+  hub: Hub;
+  tokens: Tokens;
+  admin: ReturnType<typeof mountAdmin>;
+}
+
+/** Puts the gateway's parts together. */
+export async function openGateway(runtime: Runtime, options: GatewayOptions): Promise<OpenGateway> {
+  const hub = new Hub(runtime, options);
+  const tokens = await loadTokens(hub.internals.stateDir, options);
+  const clients = new Clients(hub, tokens);
+  const admin = mountAdmin(hub, tokens);
+  // Fetched early, so that it is at hand if a shared store goes away. A failure shows when the key is needed.
+  if (hub.internals.config().store) hub.seal.key().catch(() => {});
+  let closed = false;
+
+  async function route(request: IncomingMessage, response: ServerResponse, next?: () => void): Promise<void> {
+    const path = (request.url ?? '/').split('?', 1)[0] as string;
+    if (path === '/healthz' || path === '/readyz') return serveProbe(hub, path, request, response);
+    const isEndpoint = path === '/mcp' || path.startsWith('/mcp/');
+    if (next && !isEndpoint && !admin.owns(path)) return next();
+
+    const { allowedHosts, allowedOrigins } = hub.internals.config().gateway;
+    checkHost(request, allowedHosts);
+    checkOrigin(request, allowedOrigins);
+    if (closed) throw new HttpError(503, 'The gateway has closed. Nothing was run.');
+    return isEndpoint ? serveEndpoint(clients, path, request, response) : admin.handle(path, request, response);
+  }
+
+  return {
+    hub,
+    tokens,
+    admin,
+    handle: (request, response, next) => void route(request, response, next).catch((error) => refuse(response, error)),
+    serve: (input, output) => serveStreams(hub, input, output),
+    async close({ drainMs = DRAIN_MS } = {}) {
+      hub.draining = true;
+      await hub.traffic.close(Date.now() + drainMs);
+      closed = true;
+      clients.close();
+    },
+  };
+}

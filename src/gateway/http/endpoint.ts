@@ -1,0 +1,137 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { unescape as percentDecode } from 'node:querystring';
+import { eachMessage } from '../protocol/batch.js';
+import { type Channel, Exchange } from '../protocol/exchange.js';
+import { answerLegacy } from '../protocol/legacy.js';
+import { answerModern, readEnvelope } from '../protocol/modern.js';
+import { asMessages, idIn } from '../protocol/parse.js';
+import { CODE, isRequest, type Message, metaOf } from '../protocol/rpc.js';
+import { eraOf, LEGACY_VERSIONS } from '../protocol/versions.js';
+import type { Surface } from '../surface/surface.js';
+import { readJson } from './body.js';
+import type { Client } from './client.js';
+import type { Clients } from './clients.js';
+import { shareWithOrigin } from './guards.js';
+import { checkMirroredHeaders, checkVersionHeader } from './mirrored-headers.js';
+import { HttpError, methodNotAllowed, refuse } from './respond.js';
+
+const SESSION_HEADER = 'mcp-session-id';
+const MODERN_STATUSES = new Map([
+  [CODE.methodNotFound, 404],
+  [CODE.missingCapability, 400],
+]);
+/** For notifications and responses, which nothing answers. */
+const NO_CHANNEL: Channel = { send: () => false, offer() {}, end() {} };
+
+interface Visit {
+  client: Client;
+  surface: Surface;
+  request: IncomingMessage;
+  response: ServerResponse;
+}
+
+/** Streamable HTTP at `/mcp` and `/mcp/<server>`, for both eras. */
+export async function serveEndpoint(
+  clients: Clients,
+  path: string,
+  request: IncomingMessage,
+  response: ServerResponse,
+) {
+  if (shareWithOrigin(request, response)) return;
+  const client = clients.authenticate(request);
+  client.spend(1);
+  const surface = client.surface(percentDecode(path.slice('/mcp/'.length).replace(/\/$/, '')));
+  const visit = { client, surface, request, response };
+  if (request.method !== 'POST') return manageSession(visit);
+
+  const body = await readJson(request, client.limits);
+  try {
+    const messages = asMessages(body);
+    const version = request.headers['mcp-protocol-version'] as string | undefined;
+    const claimsModern = version !== undefined && !LEGACY_VERSIONS.includes(version);
+    if (Array.isArray(messages)) {
+      if (claimsModern || messages.some((message) => eraOf(message) === 'modern' || message.method === 'initialize')) {
+        throw new HttpError(400, 'A batch can hold neither initialize nor a request of the 2026 protocol.');
+      }
+      client.spend(messages.length - 1);
+      postLegacy(visit, messages);
+    } else if (eraOf(messages) === 'modern' || (claimsModern && messages.method !== 'initialize')) {
+      postModern(visit, messages);
+    } else postLegacy(visit, messages);
+  } catch (error) {
+    refuse(response, error, idIn(body));
+  }
+}
+
+function postModern({ client, surface, request, response }: Visit, message: Message): void {
+  if (!isRequest(message)) {
+    response.writeHead(202).end();
+    return;
+  }
+  checkVersionHeader(request.headers, message);
+  readEnvelope(metaOf(message.params));
+  checkMirroredHeaders(request.headers, message, surface);
+  const reply = client.openReply(response, acceptsStream(request));
+  const exchange = new Exchange(message, reply);
+  reply.statuses = MODERN_STATUSES;
+  reply.onLeave = () => exchange.cancel();
+  // Many clients may share a token, so each request stands for a client of its own.
+  void exchange.run(client.hub.traffic, () => answerModern(surface, exchange, exchange));
+}
+
+function postLegacy(visit: Visit, messages: Message | Message[]): void {
+  const { client, surface, request, response } = visit;
+  const session = client.hub.options.stateless ? undefined : sessionFor(visit, messages);
+  if (!(Array.isArray(messages) ? messages.some(isRequest) : isRequest(messages))) {
+    if (session) eachMessage(messages, NO_CHANNEL, (message, channel) => session.receive(message, channel));
+    response.writeHead(202).end();
+    return;
+  }
+  const reply = client.openReply(response, acceptsStream(request));
+  if (session) {
+    eachMessage(messages, reply, (message, channel) => session.receive(message, channel));
+    return;
+  }
+  // Without a session an id says nothing of its sender, so hanging up is the only way to cancel.
+  const exchanges: Exchange[] = [];
+  reply.onLeave = () => {
+    for (const exchange of exchanges) exchange.cancel();
+  };
+  eachMessage(messages, reply, (message, channel) => {
+    if (!isRequest(message)) return;
+    const exchange = new Exchange(message, channel);
+    exchanges.push(exchange);
+    void exchange.run(client.hub.traffic, () => answerLegacy(surface, exchange));
+  });
+}
+
+function sessionFor({ client, surface, request, response }: Visit, messages: Message | Message[]) {
+  if (Array.isArray(messages) || messages.method !== 'initialize' || !isRequest(messages)) {
+    return client.sessions.use(request.headers[SESSION_HEADER], surface);
+  }
+  const { id, session } = client.sessions.open(surface, client.limits.maxSessions);
+  response.setHeader(SESSION_HEADER, id);
+  return session;
+}
+
+/** GET opens a session's own stream, and DELETE ends the session. */
+function manageSession({ client, surface, request, response }: Visit): void {
+  const id = request.headers[SESSION_HEADER];
+  if (client.hub.options.stateless || typeof id !== 'string') throw methodNotAllowed(['POST']);
+  const session = client.sessions.use(id, surface);
+  if (request.method === 'DELETE') {
+    client.sessions.end(id);
+    response.writeHead(200).end();
+    return;
+  }
+  if (request.method !== 'GET') throw methodNotAllowed(['GET', 'POST', 'DELETE']);
+  if (!acceptsStream(request)) throw new HttpError(406, 'This is a stream: accept text/event-stream.');
+  const stream = client.openReply(response, true);
+  stream.onLeave = () => session.detach(stream);
+  stream.begin();
+  session.attach(stream);
+}
+
+function acceptsStream({ headers: { accept = '*/*' } }: IncomingMessage): boolean {
+  return accept.includes('text/event-stream') || accept.includes('*/*');
+}

@@ -1,0 +1,75 @@
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type RequestListener } from 'node:http';
+import { type AddressInfo, type Socket, Server as TcpServer } from 'node:net';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
+import type { OpenGateway } from '../gateway.js';
+import { DRAIN_MS } from '../traffic.js';
+
+/** Longer than a load balancer keeps an idle connection, so that it never sends on one that is being closed. */
+const KEEP_ALIVE_MS = 95_000;
+/** How long idle connections stay open at the end, for a request that is already on its way. */
+const LINGER_MS = 300;
+/** Kept back from the drain for telling clients and ending the servers. */
+const RESERVE_MS = 1500;
+
+export interface Listener {
+  port: number;
+  /** Shuts down in an order that drops no request. */
+  drain(): Promise<void>;
+}
+
+/** A port of the gateway's own. */
+export async function listen(
+  gateway: OpenGateway,
+  host: string,
+  port: number,
+  handle: RequestListener,
+): Promise<Listener> {
+  let leaving = false;
+  let arrivals = 0;
+  let accepted = 0;
+  const lastRequests = new Map<Socket, IncomingMessage | undefined>();
+  const isUploading = () => [...lastRequests.values()].some((request) => request?.complete === false);
+  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS, keepAlive: true }, (request, response) => {
+    arrivals++;
+    lastRequests.set(request.socket, request);
+    if (leaving) response.setHeader('connection', 'close');
+    handle(request, response);
+  });
+  server.on('connection', (socket) => {
+    accepted++;
+    lastRequests.set(socket, undefined);
+    socket.on('close', () => lastRequests.delete(socket));
+  });
+  await once(server.listen({ host, port, backlog: 4096 }), 'listening');
+
+  async function drain(): Promise<void> {
+    const { hub } = gateway;
+    const deadline = Date.now() + DRAIN_MS - RESERVE_MS;
+    // The port stays open while /readyz fails: a running call may yet need its client's answer or cancellation.
+    hub.draining = true;
+    await Promise.all([sleep(hub.internals.config().gateway.drainDelayMs), hub.traffic.finishRunning(deadline)]);
+
+    // Closing resets the connections that still wait to be accepted, so it waits for a turn with none.
+    for (let before = -1; before !== accepted && Date.now() < deadline; ) {
+      before = accepted;
+      await setImmediate();
+      await setImmediate();
+    }
+    leaving = true;
+    // The HTTP server's own close would also cut idle connections, with whatever is on its way over them.
+    const ended = new Promise((resolve) => TcpServer.prototype.close.call(server, resolve));
+    const endedWithin = (ms: number) => Promise.race([ended, sleep(ms, undefined, { ref: false })]);
+    for (let before = -1; (before !== arrivals || isUploading()) && Date.now() < deadline; ) {
+      before = arrivals;
+      await endedWithin(LINGER_MS);
+    }
+
+    await gateway.close({ drainMs: deadline - Date.now() });
+    for (const socket of lastRequests.keys()) socket.destroySoon();
+    await endedWithin(Math.max(LINGER_MS, deadline - Date.now()));
+    server.close().closeAllConnections();
+  }
+
+  return { port: (server.address() as AddressInfo).port, drain };
+}

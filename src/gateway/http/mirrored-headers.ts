@@ -1,0 +1,53 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import { isObject } from '../../text/json.js';
+import { CODE, metaOf, RpcError, type RpcRequest } from '../protocol/rpc.js';
+import { META } from '../protocol/versions.js';
+import type { Surface } from '../surface/surface.js';
+
+const NAMED_BY = new Map([
+  ['tools/call', 'name'],
+  ['prompts/get', 'name'],
+  ['resources/read', 'uri'],
+]);
+
+/** A 2026-era request repeats parts of its body in headers. A proxy may have acted on those, so they must agree. */
+export function checkMirroredHeaders(headers: IncomingHttpHeaders, request: RpcRequest, surface: Surface): void {
+  const { method, params } = request;
+  expectHeader(headers, 'mcp-method', method);
+  const key = NAMED_BY.get(method);
+  if (key) expectHeader(headers, 'mcp-name', params?.[key]);
+  if (method !== 'tools/call') return;
+  const tool = surface.tools().entries.get(params?.name as string);
+  if (tool) checkArguments(headers, tool.definition.inputSchema, params?.arguments);
+}
+
+export function checkVersionHeader(headers: IncomingHttpHeaders, { params }: RpcRequest): void {
+  expectHeader(headers, 'mcp-protocol-version', metaOf(params)[META.version]);
+}
+
+function checkArguments(headers: IncomingHttpHeaders, schema: unknown, value: unknown): void {
+  if (!isObject(schema) || !isObject(schema.properties) || !isObject(value)) return;
+  for (const key in value) {
+    const property = schema.properties[key];
+    if (!isObject(property)) continue;
+    const name = property['x-mcp-header'];
+    if (typeof name === 'string') expectHeader(headers, `mcp-param-${name.toLowerCase()}`, value[key]);
+    else checkArguments(headers, property, value[key]);
+  }
+}
+
+function expectHeader(headers: IncomingHttpHeaders, name: string, value: unknown): void {
+  if (value === undefined || typeof value === 'object') return;
+  const header = headers[name];
+  if (typeof header !== 'string') throw new RpcError(CODE.headerMismatch, `The ${name} header is missing.`);
+  const text = decoded(header);
+  if (typeof value === 'number' ? text?.trim() && Number(text) === value : text === String(value)) return;
+  throw new RpcError(CODE.headerMismatch, `The ${name} header does not match the body.`);
+}
+
+function decoded(header: string): string | undefined {
+  if (!header.startsWith('=?base64?') || !header.endsWith('?=')) return header;
+  const encoded = header.slice('=?base64?'.length, -'?='.length);
+  const bytes = Buffer.from(encoded, 'base64');
+  return bytes.toString('base64') === encoded ? bytes.toString() : undefined;
+}

@@ -1,0 +1,21 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Hub } from '../hub.js';
+import { methodNotAllowed, sendJson } from './respond.js';
+
+const USABLE = ['ready', 'refreshing', 'idle'];
+
+/** Needs no token and takes any Host, since an orchestrator asks by address. So it names no server. */
+export function serveProbe(hub: Hub, path: string, request: IncomingMessage, response: ServerResponse): void {
+  if (request.method !== 'GET' && request.method !== 'HEAD') throw methodNotAllowed(['GET', 'HEAD']);
+  const reason = path === '/readyz' ? whyNotReady(hub) : undefined;
+  const body = reason ? { status: 'unavailable', reason } : { status: 'ok' };
+  sendJson(response, reason ? 503 : 200, body, { 'cache-control': 'no-store' });
+}
+
+function whyNotReady({ draining, runtime }: Hub): string | undefined {
+  if (draining) return 'The gateway is shutting down.';
+  const down = Object.values(runtime.snapshot().servers).some(
+    ({ required, state }) => required && !USABLE.includes(state),
+  );
+  return down ? 'A required server is down.' : undefined;
+}

@@ -1,0 +1,49 @@
+import type { ClientCapabilities, Result } from '@modelcontextprotocol/client';
+import type { ServerRequest } from '../../contract/internals.js';
+import type { ApprovalRequest } from '../../contract/options.js';
+import { isObject } from '../../text/json.js';
+import { printable, printableLines } from '../../text/printable.js';
+import { CODE, type Fields, RpcError } from './rpc.js';
+
+const MAX_SHOWN_ARGUMENTS = 8000;
+const TASKS_EXTENSION = 'io.modelcontextprotocol/tasks';
+
+/** A client's capabilities without tasks, which the runtime follows to their result by itself. */
+export function usableCapabilities(declared: Fields): ClientCapabilities {
+  if (!declared.tasks && !declared.extensions) return declared;
+  const { tasks: _tasks, extensions, ...rest } = declared;
+  if (!isObject(extensions)) return rest;
+  const { [TASKS_EXTENSION]: _extension, ...others } = extensions;
+  return { ...rest, extensions: others } as ClientCapabilities;
+}
+
+export function showsForms({ elicitation }: ClientCapabilities): boolean {
+  return Boolean(elicitation && (elicitation.form || !elicitation.url));
+}
+
+export function canAnswer(capabilities: ClientCapabilities, { method, params }: ServerRequest): boolean {
+  if (method === 'roots/list') return Boolean(capabilities.roots);
+  if (method === 'sampling/createMessage') return Boolean(capabilities.sampling);
+  if (method !== 'elicitation/create') return false;
+  return params?.mode === 'url' ? Boolean(capabilities.elicitation?.url) : showsForms(capabilities);
+}
+
+/** What a server hears when its question cannot be put to the client. */
+export async function decline({ method }: ServerRequest): Promise<Result> {
+  if (method === 'elicitation/create') return { action: 'decline' };
+  throw new RpcError(CODE.methodNotFound, `The calling client cannot answer ${method}.`);
+}
+
+export function approvalQuestion({ tool, args, reason }: ApprovalRequest): ServerRequest {
+  const text = JSON.stringify(args ?? {}, null, 2);
+  const hidden = text.length - MAX_SHOWN_ARGUMENTS;
+  const message = [
+    printable(`Allow ${tool.definition.name}${tool.server === null ? '' : ` on ${tool.server}`}?`),
+    printable(reason),
+    `Arguments: ${printableLines(text.slice(0, MAX_SHOWN_ARGUMENTS))}`,
+    ...(hidden > 0 ? [`(${hidden} more characters are not shown.)`] : []),
+  ].join('\n');
+  return { method: 'elicitation/create', params: { message, requestedSchema: { type: 'object', properties: {} } } };
+}
+
+export const isAccepted = (answer: unknown) => isObject(answer) && answer.action === 'accept';

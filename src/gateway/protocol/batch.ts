@@ -1,0 +1,25 @@
+import type { Channel } from './exchange.js';
+import { isRequest, type Message } from './rpc.js';
+
+/** Hands on each message. The replies to a batch go back together, when the last is ready. */
+export function eachMessage(
+  messages: Message | Message[],
+  channel: Channel,
+  receive: (message: Message, channel: Channel) => void,
+): void {
+  if (!Array.isArray(messages)) {
+    receive(messages, channel);
+    return;
+  }
+  const replies: object[] = [];
+  let open = messages.filter(isRequest).length;
+  const collector: Channel = {
+    send: (message) => channel.send(message),
+    offer: (message) => channel.offer(message),
+    end(reply) {
+      if (reply) replies.push(reply);
+      if (--open === 0) channel.end(replies.length > 0 ? replies : undefined);
+    },
+  };
+  for (const message of messages) receive(message, collector);
+}

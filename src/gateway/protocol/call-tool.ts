@@ -1,0 +1,67 @@
+import type { CallToolResult } from '@modelcontextprotocol/client';
+import type { FaceOptions } from '../../contract/internals.js';
+import type { CallError, CallOutcome } from '../../contract/outcome.js';
+import { isObject } from '../../text/json.js';
+import { CALL_TOOL, unwrapCall } from '../surface/defer.js';
+import type { Surface } from '../surface/surface.js';
+import { CODE, type Fields, RpcError, textParam } from './rpc.js';
+import type { Era } from './versions.js';
+
+/** The one error of each era that a client acts on. Any other failure is for its model to read. */
+const ACTIONABLE = { legacy: CODE.urlElicitationRequired, modern: CODE.missingCapability };
+
+export async function callTool(surface: Surface, params: Fields, options: FaceOptions, era: Era): Promise<Fields> {
+  const given = { name: textParam(params, 'name'), args: params.arguments ?? {} };
+  const call = surface.defers && given.name === CALL_TOOL ? unwrapCall(given.args) : given;
+  if ('code' in call) return failure(call);
+
+  const outcome = await send(surface, call.name, call.args, options);
+  if (outcome.ok && outcome.result.resultType === 'input_required') return outcome.result;
+  if (!outcome.ok && outcome.error.rpc?.code === ACTIONABLE[era]) throw RpcError.from(outcome.error.rpc);
+
+  let result: CallToolResult;
+  if (outcome.ok) result = outcome.result;
+  else if (outcome.error.code === 'tool-error' && outcome.result) result = outcome.result;
+  else result = failure(outcome.error);
+
+  result = surface.withReadableLinks(result, call.name);
+  if (surface.cutter && call.name !== surface.cutter.tool.name) result = await surface.cutter.cut(result);
+  if (era === 'legacy') result = withObjectOutput(result);
+  if (!outcome.warnings?.length) return result;
+  return withText(result, outcome.warnings.map((warning) => `Warning: ${warning}`).join('\n'));
+}
+
+async function send(surface: Surface, name: string, args: unknown, options: FaceOptions): Promise<CallOutcome> {
+  const own = surface.ownTools.get(name);
+  if (own) return surface.started().then(() => surface.internals.callOwn(own, args, options));
+
+  const callable = surface.tools().callableName(name);
+  const outcome = await surface.internals.call(callable, args, options);
+  if (outcome.ok || outcome.error.code !== 'unknown-tool') return outcome;
+
+  // A shortened name can be looked up only once its server has listed it, which the router has now waited for.
+  const tools = surface.tools();
+  if (tools.callableName(name) !== callable) return surface.internals.call(tools.callableName(name), args, options);
+  const message = tools.respell(outcome.error.message.replaceAll(callable, () => name));
+  return { ...outcome, error: { ...outcome.error, message } };
+}
+
+function failure({ code, delivery, message }: CallError): CallToolResult {
+  return {
+    content: [{ type: 'text', text: message }],
+    isError: true,
+    _meta: { 'signalbox/error': { code, delivery } },
+  };
+}
+
+/** Before 2026, structured content had to be an object. */
+function withObjectOutput(result: CallToolResult): CallToolResult {
+  const value = result.structuredContent;
+  if (value === undefined || isObject(value)) return result;
+  const wrapped = { ...result, structuredContent: { result: value } };
+  return result.content?.some(({ type }) => type === 'text') ? wrapped : withText(wrapped, JSON.stringify(value));
+}
+
+function withText(result: CallToolResult, text: string): CallToolResult {
+  return { ...result, content: [...(result.content ?? []), { type: 'text', text }] };
+}

@@ -1,0 +1,81 @@
+import type { LoggingMessageNotificationParams, Progress } from '@modelcontextprotocol/client';
+import type { Traffic } from '../traffic.js';
+import { errorReply, type Fields, type Id, metaOf, notification, type RpcRequest } from './rpc.js';
+
+/** The way back to a client. */
+export interface Channel {
+  /** Sends a message that must arrive. False if there is no way. */
+  send(message: object): boolean;
+  /** Sends a message that a slow reader can do without. */
+  offer(message: object): void;
+  /** Sends the reply, if there is one, as the last message. */
+  end(reply?: object): void;
+}
+
+/** One request of a client, from its arrival to its reply. */
+export class Exchange {
+  readonly id: Id;
+  readonly method: string;
+  readonly params: Fields;
+  readonly meta: Fields;
+  readonly #controller = new AbortController();
+  #over = false;
+
+  constructor(
+    request: RpcRequest,
+    readonly channel: Channel,
+  ) {
+    this.id = request.id;
+    this.method = request.method;
+    this.params = request.params ?? {};
+    this.meta = metaOf(request.params);
+  }
+
+  get signal(): AbortSignal {
+    return this.#controller.signal;
+  }
+
+  /** Replies with what `answer` gives or throws. */
+  async run(traffic: Traffic, answer: () => Fields | Promise<Fields>): Promise<void> {
+    traffic.begin(this);
+    try {
+      this.#end({ jsonrpc: '2.0', id: this.id, result: await answer() });
+    } catch (error) {
+      this.#end(errorReply(this.id, error));
+    } finally {
+      traffic.end(this);
+    }
+  }
+
+  progress(progress: Progress): void {
+    const { progressToken } = this.meta;
+    if (progressToken !== undefined) this.#offer('notifications/progress', { ...progress, progressToken });
+  }
+
+  log(message: LoggingMessageNotificationParams): void {
+    this.#offer('notifications/message', message);
+  }
+
+  /** Stops the work. The client is still told how it ended. */
+  abort(): void {
+    this.#controller.abort();
+  }
+
+  /** Stops the work for a client that wants no reply. */
+  cancel(): void {
+    if (this.#over) return;
+    this.#end();
+    this.abort();
+  }
+
+  #offer(method: string, params: object): void {
+    if (!this.#over) this.channel.offer(notification(method, params));
+  }
+
+  #end(reply?: object): void {
+    if (this.#over) return;
+    // A reply that cannot be serialised throws here, and its error is then sent in its place.
+    this.channel.end(reply);
+    this.#over = true;
+  }
+}

@@ -1,0 +1,49 @@
+import { once } from 'node:events';
+import { z } from 'zod';
+import { ListChanges } from '../surface/list-changes.js';
+import { MAX_WATCHES, ResourceWatches } from '../surface/resource-watches.js';
+import type { Surface } from '../surface/surface.js';
+import type { Exchange } from './exchange.js';
+import { CODE, type Fields, invalidParams, notification, RpcError } from './rpc.js';
+import { META } from './versions.js';
+
+const filterSchema = z.object({
+  toolsListChanged: z.boolean().optional(),
+  promptsListChanged: z.boolean().optional(),
+  resourcesListChanged: z.boolean().optional(),
+  resourceSubscriptions: z.array(z.string()).max(MAX_WATCHES).optional(),
+});
+
+/** Serves `subscriptions/listen` until the client cancels it or the gateway closes. */
+export async function listen(surface: Surface, exchange: Exchange): Promise<Fields> {
+  const parsed = filterSchema.safeParse(exchange.params.notifications);
+  if (!parsed.success) throw invalidParams(`"notifications" is malformed: ${z.prettifyError(parsed.error)}`);
+  const filter = parsed.data;
+  const _meta = { [META.subscriptionId]: exchange.id };
+  const notify = (method: string, params?: object) => exchange.channel.send(notification(method, { ...params, _meta }));
+
+  let acknowledged = false;
+  const watches = new ResourceWatches(surface, (method, params) => acknowledged && notify(method, params));
+  const changes = new ListChanges(surface, (method, list) => filter[`${list}ListChanged`] && notify(method));
+  const { traffic } = surface.hub;
+  // A shutdown ends a stream and does not wait for it.
+  traffic.streams.add(exchange);
+  traffic.end(exchange);
+  try {
+    const uris = filter.resourceSubscriptions;
+    const added = await Promise.allSettled((uris ?? []).map((uri) => watches.add(uri)));
+    if (exchange.signal.aborted) return { _meta };
+    const resourceSubscriptions = uris?.filter((_, index) => added[index]?.status === 'fulfilled');
+    acknowledged = notify('notifications/subscriptions/acknowledged', {
+      notifications: { ...filter, resourceSubscriptions },
+    });
+    if (!acknowledged) throw new RpcError(CODE.invalidRequest, 'To listen, accept text/event-stream.');
+    changes.start();
+    await once(exchange.signal, 'abort');
+    return { _meta };
+  } finally {
+    traffic.streams.delete(exchange);
+    changes.stop();
+    watches.close();
+  }
+}

@@ -1,0 +1,143 @@
+import { setImmediate } from 'node:timers/promises';
+import type { ClientCapabilities, Result } from '@modelcontextprotocol/client';
+import type { Subscription } from 'rxjs';
+import type { ServerRequest } from '../../contract/internals.js';
+import { isObject } from '../../text/json.js';
+import { ListChanges } from '../surface/list-changes.js';
+import { ResourceWatches } from '../surface/resource-watches.js';
+import type { Surface } from '../surface/surface.js';
+import { DRAIN_MS } from '../traffic.js';
+import { usableCapabilities } from './asking.js';
+import { type Channel, Exchange } from './exchange.js';
+import { answerLegacy } from './legacy.js';
+import { reaches } from './log-level.js';
+import { answerModern } from './modern.js';
+import { CODE, type Fields, isRequest, type Message, notification, RpcError } from './rpc.js';
+import { eraOf } from './versions.js';
+
+/** One client's own ids, questions and subscriptions: a stdio connection, or an older client's HTTP session. */
+export class Session {
+  capabilities: ClientCapabilities = {};
+  logLevel = 'debug';
+  readonly watches: ResourceWatches;
+  readonly #running = new Map<unknown, Exchange>();
+  readonly #questions = new Map<unknown, (reply: Message) => void>();
+  #lastQuestion = 0;
+  #deaf = false;
+  #changes?: ListChanges;
+  #stream?: Channel;
+  #logs?: Subscription;
+
+  /** A gateway's only client `hearsAllLogs`, since none can be about another's call. */
+  constructor(
+    readonly surface: Surface,
+    readonly hearsAllLogs = false,
+  ) {
+    this.watches = new ResourceWatches(surface, (method, params) => this.#stream?.send(notification(method, params)));
+  }
+
+  get busy(): boolean {
+    return this.#running.size > 0 || this.#stream !== undefined;
+  }
+
+  async receive(message: Message, channel: Channel): Promise<void> {
+    if (!isRequest(message)) return this.#hear(message);
+    const exchange = new Exchange(message, channel);
+    this.#running.set(exchange.id, exchange);
+    await exchange.run(this.surface.hub.traffic, () =>
+      eraOf(message) === 'modern'
+        ? answerModern(this.surface, exchange, this)
+        : answerLegacy(this.surface, exchange, this),
+    );
+    if (this.#running.get(exchange.id) === exchange) this.#running.delete(exchange.id);
+  }
+
+  begin({ capabilities }: Fields): void {
+    this.capabilities = isObject(capabilities) ? usableCapabilities(capabilities) : {};
+    this.#changes ??= new ListChanges(this.surface, (method) => this.#stream?.send(notification(method)));
+  }
+
+  /** Takes the channel for messages that belong to no request. Lists that changed without one are announced now. */
+  attach(stream: Channel): void {
+    this.#stream?.end();
+    this.#stream = stream;
+    this.#changes?.start();
+  }
+
+  detach(stream: Channel): void {
+    if (this.#stream !== stream) return;
+    this.#stream = undefined;
+    this.#changes?.stop();
+  }
+
+  ask({ method, params }: ServerRequest, channel: Channel, signal: AbortSignal): Promise<Result> {
+    const id = ++this.#lastQuestion;
+    const send = (message: object) => channel.send(message) || this.#stream?.send(message);
+    return new Promise((resolve, reject) => {
+      signal.throwIfAborted();
+      if (this.#deaf || !send({ jsonrpc: '2.0', id, method, params })) throw new Error('The calling client has left.');
+      const withdraw = () => {
+        this.#questions.delete(id);
+        send(notification('notifications/cancelled', { requestId: id }));
+        reject(signal.reason);
+      };
+      signal.addEventListener('abort', withdraw, { once: true });
+      this.#questions.set(id, ({ result, error }) => {
+        this.#questions.delete(id);
+        signal.removeEventListener('abort', withdraw);
+        if (isObject(result)) resolve(result);
+        else reject(clientError(error));
+      });
+    });
+  }
+
+  /** The client will send nothing more. Resolves once all that it sent is answered. */
+  async finish(): Promise<void> {
+    this.#stopAsking();
+    const running = [...this.#running.values()];
+    for (const exchange of running) if (this.surface.hub.traffic.streams.has(exchange)) exchange.abort();
+    await this.surface.hub.traffic.finish(running, Date.now() + DRAIN_MS);
+    await setImmediate();
+  }
+
+  close(): void {
+    for (const exchange of this.#running.values()) exchange.cancel();
+    this.#stopAsking();
+    this.watches.close();
+    this.#changes?.stop();
+    this.#logs?.unsubscribe();
+    this.#stream?.end();
+    this.#stream = undefined;
+  }
+
+  #stopAsking(): void {
+    this.#deaf = true;
+    for (const settle of this.#questions.values()) settle({ error: { message: 'The calling client has left.' } });
+  }
+
+  #hear(message: Message): void {
+    if (message.method === undefined) this.#questions.get(message.id)?.(message);
+    else if (message.method === 'notifications/cancelled') this.#running.get(message.params?.requestId)?.cancel();
+    else if (message.method === 'notifications/initialized' && this.#stream) {
+      this.#changes?.start();
+      if (this.hearsAllLogs) this.#logs ??= this.#followLogs();
+    }
+  }
+
+  #followLogs(): Subscription {
+    return this.surface.view.events$.subscribe((event) => {
+      if (event.type !== 'log' || !reaches(event.level, this.logLevel)) return;
+      const { level, logger = event.server, data } = event;
+      this.#stream?.offer(notification('notifications/message', { level, logger, data }));
+    });
+  }
+}
+
+function clientError(error: unknown): RpcError {
+  const { code, message, data } = isObject(error) ? error : ({} as Fields);
+  return new RpcError(
+    typeof code === 'number' ? code : CODE.internal,
+    typeof message === 'string' ? message : "The calling client's answer was malformed.",
+    data,
+  );
+}

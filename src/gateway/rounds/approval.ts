@@ -1,0 +1,46 @@
+import type { Peer, ServerRequest } from '../../contract/internals.js';
+import type { ApprovalRequest } from '../../contract/options.js';
+import { approvalQuestion, isAccepted, showsForms } from '../protocol/asking.js';
+import type { Fields } from '../protocol/rpc.js';
+import type { Round } from './round.js';
+import type { RoundState } from './state-seal.js';
+
+const QUESTION_KEY = 'signalbox_approval';
+
+/** Approval for a client that keeps no connection: one round asks, and the next brings the answer. */
+export class RoundApproval {
+  /** Whether this round brings a yes, from now or from an earlier round of the same call. */
+  readonly granted: boolean;
+  /** Set when the round must end with a question. */
+  questions?: Record<string, ServerRequest>;
+  /** What the next round needs to know. */
+  carried?: RoundState['approval'];
+  readonly #round: Round;
+  readonly #answeredFor?: string;
+
+  constructor(round: Round, state: RoundState | undefined, responses: Fields) {
+    const earlier = state?.approval;
+    const answer = responses[QUESTION_KEY];
+    this.#round = round;
+    this.granted = earlier !== undefined && (earlier.granted || isAccepted(answer));
+    if (this.granted || answer !== undefined) this.#answeredFor = earlier?.tool;
+  }
+
+  approver(): Peer['approve'] {
+    const { envelope, surface } = this.#round;
+    const ask = showsForms(envelope.capabilities) ? this.#askClient.bind(this) : surface.hub.fallbackApprover();
+    if (!ask) return undefined;
+    return async (request) => {
+      const tool = request.tool.fingerprint;
+      // An answer about a tool that has changed since is no answer.
+      const answer = tool === this.#answeredFor ? this.granted : await ask(request);
+      this.carried = { tool, granted: answer === true };
+      return answer;
+    };
+  }
+
+  async #askClient(request: ApprovalRequest) {
+    this.questions = { [QUESTION_KEY]: approvalQuestion(request) };
+    return 'asked' as const;
+  }
+}

@@ -1,0 +1,112 @@
+import { z } from 'zod';
+import type { RecordKind, Store } from '../../store/port.js';
+import { CODE, errorBody, type Fields, RpcError } from '../protocol/rpc.js';
+import type { ParkedCall } from './parked-call.js';
+
+const RENEW_MS = 3000;
+const LEASE_MS = 12_000;
+const RECORD_TTL_MS = 600_000;
+
+const fields = z.record(z.string(), z.unknown());
+const answersSchema = z.union([z.object({ round: z.number(), responses: fields }), z.literal('cancelled')]);
+const stepSchema = z.union([
+  z.object({ result: fields }),
+  z.object({ error: z.object({ code: z.number(), message: z.string(), data: z.unknown().optional() }) }),
+]);
+
+const LEASE: RecordKind<true> = { name: 'gateway-lease', version: 1, schema: z.literal(true) };
+const ANSWERS = { name: 'gateway-answers', version: 1, schema: answersSchema, secret: true };
+const STEP = { name: 'gateway-step', version: 1, schema: stepSchema, secret: true };
+
+/** Lets other replicas reach a call that is parked in this one. When the store fails, they say so to their client. */
+export class Relay {
+  readonly announced: Promise<void>;
+  readonly #timer: NodeJS.Timeout;
+  readonly #unwatch: () => void;
+  #writes: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly store: Store,
+    readonly id: string,
+    private readonly call: ParkedCall,
+  ) {
+    const renew = () => store.write(LEASE, id, true, { ttlMs: LEASE_MS }).catch(ignore);
+    const collect = () => this.#collect().catch(ignore);
+    this.announced = renew();
+    this.#unwatch = store.watch(ANSWERS, id, collect);
+    this.#timer = setInterval(() => renew().then(collect), RENEW_MS).unref();
+  }
+
+  publish(round: number, step: Promise<Fields>): void {
+    const written = step
+      .then(
+        (result) => ({ result }),
+        (error) => ({ error: errorBody(error) }),
+      )
+      .then((record) => this.store.write(STEP, `${this.id}/${round}`, record, { ttlMs: RECORD_TTL_MS }));
+    this.#writes = Promise.allSettled([this.#writes, written]);
+  }
+
+  async close(): Promise<void> {
+    this.#unwatch();
+    // The last step may be published in this same turn.
+    await this.announced;
+    await this.#writes;
+    clearInterval(this.#timer);
+    await Promise.allSettled([this.store.remove(LEASE, this.id), this.store.remove(ANSWERS, this.id)]);
+  }
+
+  async #collect(): Promise<void> {
+    const stored = await this.store.read(ANSWERS, this.id);
+    if (stored.status !== 'found') return;
+    const answers = stored.value;
+    if (answers === 'cancelled') this.call.abort();
+    else if (this.call.awaits(answers.round)) {
+      this.publish(answers.round, this.call.resume(answers.round, answers.responses));
+    }
+  }
+}
+
+/** Brings a round's answers to the replica that holds the call, and waits for what that leads to. */
+export async function resumeElsewhere(
+  store: Store,
+  { id, round }: { id: string; round: number },
+  responses: Fields,
+  signal: AbortSignal,
+): Promise<Fields> {
+  const key = `${id}/${round}`;
+  let wake = ignore;
+  const unwatch = store.watch(STEP, key, () => wake());
+  const timer = setInterval(() => wake(), RENEW_MS);
+  signal.addEventListener('abort', () => wake());
+  try {
+    for (let sent = false; !signal.aborted; sent = true) {
+      const woken = new Promise<void>((resolve) => {
+        wake = resolve;
+      });
+      // The lease goes after the last step is written, so it is read first.
+      const lease = await store.read(LEASE, id);
+      const step = await store.read(STEP, key);
+      if (step.status === 'found') {
+        await store.remove(STEP, key).catch(ignore);
+        if ('error' in step.value) throw RpcError.from(step.value.error);
+        return step.value.result;
+      }
+      if (lease.status !== 'found') throw lost('has ended, or the gateway that held it has stopped');
+      if (!sent) await store.write(ANSWERS, id, { round, responses }, { ttlMs: RECORD_TTL_MS });
+      await woken;
+    }
+    await store.write(ANSWERS, id, 'cancelled', { ttlMs: RECORD_TTL_MS });
+    throw lost('was cancelled');
+  } finally {
+    unwatch();
+    clearInterval(timer);
+  }
+}
+
+function lost(how: string): RpcError {
+  const message = `The call that asked ${how}. It may have run: check before you send it again.`;
+  return new RpcError(CODE.internal, message, { code: 'connection-lost', delivery: 'unknown' });
+}
+
+function ignore(): void {}

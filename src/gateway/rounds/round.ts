@@ -1,0 +1,91 @@
+import type { FaceOptions, Peer } from '../../contract/internals.js';
+import { fingerprintOf, isObject } from '../../text/json.js';
+import { canAnswer, decline } from '../protocol/asking.js';
+import type { Exchange } from '../protocol/exchange.js';
+import { reaches } from '../protocol/log-level.js';
+import { passedParams } from '../protocol/methods.js';
+import type { Envelope } from '../protocol/modern.js';
+import { type Fields, invalidParams } from '../protocol/rpc.js';
+import type { Surface } from '../surface/surface.js';
+import { RoundApproval } from './approval.js';
+import { ParkedCall } from './parked-call.js';
+import { resumeElsewhere } from './relay.js';
+import type { RoundState } from './state-seal.js';
+
+const MAX_PARKED = 1000;
+/** For a state that holds nothing but the server's own. */
+const PLAIN_STATE_TTL_MS = 3_600_000;
+
+/** One request of a 2026-era client. It may be the first of a call, or bring the answers to an earlier one. */
+export interface Round {
+  surface: Surface;
+  exchange: Exchange;
+  envelope: Envelope;
+  identity: unknown;
+}
+
+/** Sends a request on. Whatever the gateway or the server must ask first comes back as `input_required`. */
+export async function runRound(round: Round, send: (options: FaceOptions) => Promise<Fields>): Promise<Fields> {
+  const { surface, exchange, envelope } = round;
+  const { hub } = surface;
+  const { requestState, inputResponses = {} } = exchange.params;
+  if (!isObject(inputResponses)) throw invalidParams('"inputResponses" must be an object.');
+  const state = requestState === undefined ? undefined : await hub.seal.open(requestState, scopeOf(round));
+
+  if (state?.parked) {
+    const here = hub.parked.get(state.parked.id);
+    if (here) return here.resume(state.parked.round, inputResponses, round);
+    return resumeElsewhere(hub.internals.store, state.parked, inputResponses, exchange.signal);
+  }
+
+  const approval = new RoundApproval(round, state, inputResponses);
+  if (state && approval.granted) await hub.seal.spend(state);
+
+  const params = passedParams(exchange);
+  if (state?.inner !== undefined) params.requestState = state.inner;
+  // These answers are to the gateway's question, not to the server's.
+  if (state?.approval?.granted === false) params.inputResponses = undefined;
+
+  const call = new ParkedCall(round, (parked) => seal(round, { parked }));
+  const peer: Peer = {
+    identity: round.identity,
+    capabilities: envelope.capabilities,
+    relaysInput: true,
+    approve: approval.approver(),
+    answer: (request, signal) =>
+      exchange.method !== 'completion/complete' &&
+      canAnswer(envelope.capabilities, request) &&
+      hub.parked.size < MAX_PARKED
+        ? call.ask(request, signal)
+        : decline(request),
+    onLog(message) {
+      const level = call.round?.envelope.logLevel;
+      if (level && reaches(message.level, level)) call.round?.exchange.log(message);
+    },
+  };
+  const onProgress: FaceOptions['onProgress'] = (progress) => call.round?.exchange.progress(progress);
+
+  return call.run(async () => {
+    const result = await send({ peer, params, caller: surface.caller, signal: exchange.signal, onProgress });
+    const inputRequests = approval.questions;
+    if (inputRequests) {
+      const next = await seal(round, { inner: state?.inner, approval: approval.carried });
+      return { resultType: 'input_required', inputRequests, requestState: next };
+    }
+    if (result.resultType !== 'input_required') return result;
+    // The server sees one client in all of ours, so its state is bound to the caller here.
+    const inner = typeof result.requestState === 'string' ? result.requestState : undefined;
+    if (inner === undefined && !approval.carried) return result;
+    return { ...result, requestState: await seal(round, { inner, approval: approval.carried }) };
+  });
+}
+
+function seal(round: Round, state: RoundState): Promise<string> {
+  const { hub } = round.surface;
+  const ttlMs = state.approval ? hub.internals.config().defaults.approvalTimeoutMs : PLAIN_STATE_TTL_MS;
+  return hub.seal.close(state, scopeOf(round), ttlMs);
+}
+
+function scopeOf({ surface, exchange: { method, params } }: Round): string {
+  return fingerprintOf([surface.caller, surface.server, method, params.name, params.uri, params.arguments ?? {}]);
+}

@@ -1,0 +1,33 @@
+import type { CallToolResult } from '@modelcontextprotocol/client';
+import { type ResultShelf, resultShelf } from '../../builtins/result-shelf.js';
+import { cutText, resultTool } from '../../builtins/results.js';
+import { internalsOf } from '../../contract/internals.js';
+import type { BuiltinTool } from '../../contract/options.js';
+import type { View } from '../../contract/runtime.js';
+
+/** Keeps one caller's results within the budget. Its handles open on every replica, and for no other caller. */
+export class Cutter {
+  readonly tool: BuiltinTool;
+  readonly #shelf: ResultShelf;
+  readonly #maxTokens: () => number;
+
+  constructor(view: View, caller: string) {
+    this.#shelf = resultShelf(view, { caller, run: 'gateway' });
+    this.#maxTokens = () => internalsOf(view).config().maxResultTokens;
+    this.tool = resultTool(this.#shelf, this.#maxTokens);
+  }
+
+  /** Text and structured content are cut as one text. Other blocks stay. */
+  async cut(result: CallToolResult): Promise<CallToolResult> {
+    const { renderContent } = await import('../../model/results/content.js');
+    const { content = [], structuredContent, ...rest } = result;
+    const whole = renderContent({ content: content.filter(isText), structuredContent }).text;
+    const { text } = await cutText(whole, this.#maxTokens(), this.#shelf);
+    if (text === whole) return result;
+    return { ...rest, content: [{ type: 'text', text }, ...content.filter((block) => !isText(block))] };
+  }
+}
+
+function isText(block: CallToolResult['content'][number]): boolean {
+  return block?.type === 'text' || (block?.type === 'resource' && 'text' in Object(block.resource));
+}

@@ -1,0 +1,44 @@
+import type { Subscription } from 'rxjs';
+import type { Surface } from './surface.js';
+
+const LISTS = ['tools', 'prompts', 'resources'] as const;
+/** Servers that arrive together cost a client one listing. */
+const SETTLE_MS = 25;
+
+type List = (typeof LISTS)[number];
+
+/** Tells one client which of its lists differ from when it was last told. */
+export class ListChanges {
+  readonly #seen: Map<List, string>;
+  #subscription?: Subscription;
+  #timer?: NodeJS.Timeout;
+
+  constructor(
+    private readonly surface: Surface,
+    private readonly announce: (method: string, list: List) => void,
+  ) {
+    this.#seen = new Map(LISTS.map((list) => [list, surface.signature(list)]));
+  }
+
+  start(): void {
+    this.#subscription ??= this.surface.view.registry$.subscribe(() => {
+      this.#timer ??= setTimeout(() => this.#compare(), SETTLE_MS);
+    });
+  }
+
+  stop(): void {
+    this.#subscription?.unsubscribe();
+    clearTimeout(this.#timer);
+    this.#subscription = undefined;
+    this.#timer = undefined;
+  }
+
+  #compare(): void {
+    this.#timer = undefined;
+    for (const list of LISTS) {
+      const signature = this.surface.signature(list);
+      if (signature !== this.#seen.get(list)) this.announce(`notifications/${list}/list_changed`, list);
+      this.#seen.set(list, signature);
+    }
+  }
+}

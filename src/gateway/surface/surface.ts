@@ -1,0 +1,123 @@
+import type { CallToolResult } from '@modelcontextprotocol/client';
+import { SEARCH_TOOL, searchTool } from '../../builtins/search.js';
+import { type Internals, internalsOf } from '../../contract/internals.js';
+import type { BuiltinTool } from '../../contract/options.js';
+import type { View } from '../../contract/runtime.js';
+import { shorten } from '../../text/printable.js';
+import type { Hub } from '../hub.js';
+import { CODE, invalidParams, RpcError } from '../protocol/rpc.js';
+import type { Era } from '../protocol/versions.js';
+import { Cutter } from './cutter.js';
+import { deferredTools } from './defer.js';
+import { firstAttempts, instructionsOf } from './introduction.js';
+import { type Naming, namingOf } from './naming.js';
+import { PromptCatalog } from './prompts.js';
+import { type FoundResource, ResourceCatalog } from './resources.js';
+import { offeredTool, ToolCatalog } from './tools.js';
+
+export type ListKind = 'tools' | 'prompts' | 'resources' | 'resourceTemplates';
+
+/** What one caller sees at one endpoint: all of its view under merged names, or one server under its own. */
+export class Surface {
+  readonly internals: Internals;
+  readonly defers: boolean;
+  readonly cutter?: Cutter;
+  /** The gateway's own tools, which the runtime does not list. */
+  readonly ownTools = new Map<string, BuiltinTool>();
+  readonly #naming: Naming;
+  #tools?: ToolCatalog;
+  #prompts?: PromptCatalog;
+  #resources?: ResourceCatalog;
+  #started?: Promise<void>;
+
+  constructor(
+    readonly hub: Hub,
+    readonly view: View,
+    readonly caller: string,
+    readonly server?: string,
+  ) {
+    this.internals = internalsOf(view);
+    this.#naming = namingOf(server, hub.options.names);
+    this.defers = server === undefined && Boolean(hub.options.defer);
+    if (this.defers) this.ownTools.set(SEARCH_TOOL, searchTool(view, { nameOf: this.#naming.tool, withSchemas: true }));
+    if (server === undefined && hub.options.cutResults) this.cutter = new Cutter(view, caller);
+    if (this.cutter) this.ownTools.set(this.cutter.tool.name, this.cutter.tool);
+  }
+
+  /** Many clients list only once, so the first listing waits a little for the servers. */
+  started(): Promise<void> {
+    this.#started ??= firstAttempts(this.view, this.server);
+    return this.#started;
+  }
+
+  instructions(): string | undefined {
+    return instructionsOf(this.view.snapshot(), this.server, this.defers);
+  }
+
+  tools(): ToolCatalog {
+    const { tools } = this.view.snapshot();
+    if (this.#tools?.source !== tools) this.#tools = new ToolCatalog(tools, this.#naming);
+    return this.#tools;
+  }
+
+  prompts(): PromptCatalog {
+    const { prompts } = this.view.snapshot();
+    if (this.#prompts?.source !== prompts) this.#prompts = new PromptCatalog(prompts, this.#naming);
+    return this.#prompts;
+  }
+
+  resources(): ResourceCatalog {
+    const registry = this.view.snapshot();
+    if (!this.#resources?.isOf(registry)) this.#resources = new ResourceCatalog(registry, this.server);
+    return this.#resources;
+  }
+
+  list(kind: ListKind, era: Era): object[] {
+    if (kind === 'prompts') return this.prompts().listed;
+    if (kind !== 'tools') return this.resources()[kind];
+    const own = [...this.ownTools.values()].map(({ name, description, inputSchema, annotations }) => ({
+      name,
+      description,
+      inputSchema,
+      annotations,
+    }));
+    const entries = [...this.tools().entries].filter(([name]) => !this.ownTools.has(name));
+    const { extra, kept } = this.defers
+      ? deferredTools(entries, this.internals.config())
+      : { extra: [], kept: entries };
+    return [...own, ...extra, ...kept.map(([name, entry]) => offeredTool(name, entry, era, Boolean(this.cutter)))];
+  }
+
+  /** Text that changes when a list does. */
+  signature(list: 'tools' | 'prompts' | 'resources'): string {
+    return list === 'tools' && this.defers ? JSON.stringify(this.list('tools', 'modern')) : this[list]().signature();
+  }
+
+  async findPrompt(name: string): Promise<{ server: string; name: string }> {
+    await this.started();
+    const found = this.prompts().find(name, this.view.snapshot());
+    if (!found) throw invalidParams(`No prompt is named "${shorten(name, 200)}".`);
+    return found;
+  }
+
+  async findResource(uri: string): Promise<FoundResource> {
+    // A server that is still connecting may have a better claim than those that are known so far.
+    await this.started();
+    const found = this.resources().find(uri, this.view.snapshot());
+    if (!found) throw new RpcError(CODE.resourceNotFound, `No server offers "${shorten(uri, 200)}".`, { uri });
+    return found;
+  }
+
+  /** A link that `resources/read` would take to another server, or to none, is made to name its own. */
+  withReadableLinks(result: CallToolResult, tool: string): CallToolResult {
+    if (!result.content?.some((block) => block?.type === 'resource_link')) return result;
+    const server = this.tools().entries.get(tool)?.server;
+    if (!server) return result;
+    const content = result.content.map((block) =>
+      block?.type === 'resource_link' && typeof block.uri === 'string'
+        ? { ...block, uri: this.resources().linkTo(server, block.uri, this.view.snapshot()) }
+        : block,
+    );
+    return { ...result, content };
+  }
+}

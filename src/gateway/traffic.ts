@@ -1,0 +1,60 @@
+import { setImmediate } from 'node:timers/promises';
+
+export const DRAIN_MS = 30_000;
+
+/** How long aborted calls get to tell their clients. */
+const LAST_WORD_MS = 1000;
+
+interface Work {
+  abort(): void;
+}
+
+/** The work in hand, for a shutdown: calls are waited for, and streams are ended. */
+export class Traffic {
+  readonly streams = new Set<Work>();
+  readonly #calls = new Set<Work>();
+  readonly #watchers = new Set<() => void>();
+
+  begin(call: Work): void {
+    this.#calls.add(call);
+  }
+
+  end(call: Work): void {
+    this.#calls.delete(call);
+    for (const check of this.#watchers) check();
+  }
+
+  /** Waits for the calls that are running now, and for no later one. */
+  finishRunning(deadline: number): Promise<void> {
+    return this.finish([...this.#calls], deadline);
+  }
+
+  finish(calls: Work[], deadline: number): Promise<void> {
+    return this.#until(() => !calls.some((call) => this.#calls.has(call)), deadline);
+  }
+
+  /** Waits for every call, aborts those that outlast the deadline, and ends the streams. */
+  async close(deadline: number): Promise<void> {
+    const idle = () => this.#calls.size === 0;
+    await this.#until(idle, deadline);
+    for (const call of this.#calls) call.abort();
+    for (const stream of this.streams) stream.abort();
+    await this.#until(idle, Date.now() + LAST_WORD_MS);
+    // The streams say goodbye in this turn.
+    await setImmediate();
+  }
+
+  #until(isDone: () => boolean, deadline: number): Promise<void> {
+    return new Promise((resolve) => {
+      const finish = () => {
+        clearTimeout(timer);
+        this.#watchers.delete(check);
+        resolve();
+      };
+      const check = () => isDone() && finish();
+      const timer = setTimeout(finish, Math.min(Math.max(0, deadline - Date.now()), 2 ** 31 - 1));
+      this.#watchers.add(check);
+      check();
+    });
+  }
+}
