@@ -1,0 +1,108 @@
+import { afterAll, describe, expect, test, vi } from 'vitest';
+import { connect, desks, ERAS, mount, mountOnce, said, wireClient } from '../fixtures/gateway/clients.js';
+import { recordEvents, tempDir } from '../fixtures/harness.js';
+
+const config = {
+  mcpServers: desks(),
+  permissions: { allow: ['mcp__legacy__interview'], default: 'ask' },
+  gateway: { clients: { other: { token: 'other-token' } } },
+};
+const ASKABLE = { capabilities: { elicitation: {} } };
+const accept = (value?) => ({ action: 'accept', content: { value } });
+
+// Two replicas, which share nothing but their store.
+const stateDir = tempDir();
+const [first, second] = await Promise.all([mount(config, {}, { stateDir }), mount(config, {}, { stateDir })]);
+afterAll(() => Promise.all([first.close(), second.close()]));
+
+describe.each(ERAS)('a %s client', (era) => {
+  test('is asked, and only a yes runs the call', async () => {
+    const asked = vi.fn().mockReturnValueOnce({ action: 'decline' }).mockReturnValue({ action: 'accept', content: {} });
+    const { call } = await connect(era, `${first.url}/mcp`, { handlers: { 'elicitation/create': asked } });
+    const events = recordEvents(first.runtime, 'call');
+    expect((await call('legacy__count', { key: era }))._meta['signalbox/error']).toEqual({
+      code: 'denied',
+      delivery: 'not-sent',
+    });
+    expect(said(await call('legacy__count', { key: era }))).toBe('1');
+    expect(asked).toHaveBeenCalledTimes(2);
+    expect(asked.mock.calls[0][0].message).toMatch(new RegExp(`count on legacy[^]*"key": "${era}"`));
+    expect(events.map(({ ok }) => ok)).toEqual([false, true]);
+  });
+
+  test('that cannot be asked is told the rule that would allow the call', async () => {
+    const { call } = await connect(era, `${first.url}/mcp`);
+    const result = await call('legacy__count');
+    expect(result.isError).toBe(true);
+    expect(said(result)).toContain('mcp__legacy__count');
+  });
+});
+
+/** Makes one round of a call, with the answer to the one question of the round before. */
+async function round(client, gateway, call, before?, answer?) {
+  const inputResponses = before && { [Object.keys(before.inputRequests)[0]]: answer };
+  const params = { ...call, inputResponses, requestState: before?.requestState };
+  const { result, error } = await client.request('tools/call', params, { to: `${gateway.url}/mcp` });
+  return result ?? error;
+}
+
+test('an approval holds on another replica, once, for one client, tool and set of arguments', async () => {
+  const client = await wireClient('modern', '', ASKABLE);
+  const other = await wireClient('modern', '', { ...ASKABLE, token: 'other-token' });
+  const call = { name: 'legacy__count', arguments: { key: 'once' } };
+  const asked = await round(client, first, call);
+  const [format, payload, signature] = asked.requestState.split('.');
+  const forged = Buffer.from(Buffer.from(payload, 'base64url').toString().replace('false', 'true')).toString(
+    'base64url',
+  );
+
+  for (const refusal of [
+    await round(other, second, call, asked, accept()),
+    await round(client, second, { ...call, name: 'modern__count' }, asked, accept()),
+    await round(client, second, { ...call, arguments: { key: 'other' } }, asked, accept()),
+    await round(client, second, call, { ...asked, requestState: [format, forged, signature].join('.') }, accept()),
+  ]) {
+    expect(refusal).toMatchObject({ code: -32602, message: expect.stringContaining('not issued') });
+  }
+  const unsigned = await round(client, second, call, { ...asked, requestState: undefined }, accept());
+  expect(unsigned.resultType).toBe('input_required');
+
+  const tries = await Promise.all(
+    [second, first, second].map((gateway) => round(client, gateway, call, asked, accept())),
+  );
+  expect(tries.filter(({ content }) => content).map(said)).toEqual(['1']);
+  expect(tries.filter(({ message }) => message?.includes('used already'))).toHaveLength(2);
+});
+
+test('an approval expires', async () => {
+  const builtins = [{ name: 'act', description: '', inputSchema: { type: 'object' }, run: vi.fn() }];
+  const gateway = await mountOnce({ permissions: { ask: ['act'] } }, {}, { builtins });
+  const client = await wireClient('modern', '', ASKABLE);
+  const asked = await round(client, gateway, { name: 'act' });
+  const clock = vi.spyOn(Date, 'now').mockReturnValue(Date.now() + 300_001);
+  const late = await round(client, gateway, { name: 'act' }, asked, accept()).finally(() => clock.mockRestore());
+  expect(late.message).toContain('expired');
+  expect(builtins[0].run).not.toHaveBeenCalled();
+});
+
+test("one approval covers all rounds of a 2026-era server's questions, on whichever replica", async () => {
+  const client = await wireClient('modern', '', ASKABLE);
+  const call = { name: 'modern__interview' };
+  const approval = await round(client, first, call);
+  const who = await round(client, second, call, approval, accept());
+  const where = await round(client, first, call, who, accept('Ada'));
+  expect(said(await round(client, second, call, where, accept('London')))).toBe('Ada in London');
+  expect((await round(client, first, call, where, accept('Rome'))).message).toContain('used already');
+});
+
+test("an older server's call that waits on one replica takes its answers through another", async () => {
+  const client = await wireClient('modern', '', ASKABLE);
+  const call = { name: 'legacy__interview' };
+  const who = await round(client, first, call);
+  const where = await round(client, second, call, who, accept('Ada'));
+  expect((await round(client, first, call, who, accept('Bob'))).message).toContain('answered already');
+  expect(said(await round(client, second, call, where, accept('London')))).toBe('Ada in London');
+  await expect
+    .poll(async () => (await round(client, second, call, where, accept('Rome'))).message)
+    .toContain('may have run');
+});

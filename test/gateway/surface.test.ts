@@ -1,0 +1,126 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { PassThrough } from 'node:stream';
+import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
+import { createGateway } from 'mcp-signalbox';
+import { expect, onTestFinished, test } from 'vitest';
+import { connect, desk, mountOnce, said, send, TOKEN, wireClient } from '../fixtures/gateway/clients.js';
+import { fixture, launch, start, untilState } from '../fixtures/harness.js';
+
+const LONG_NAME = 'a_tool_whose_name_fits_the_library_but_not_the_client';
+
+/** An in-process server that connects only when the test says so. */
+function gated(tool) {
+  const server = new McpServer({ name: 'gated', version: '1.0.0' });
+  server.registerTool(tool, {}, () => ({ content: [{ type: 'text', text: `${tool} ran` }] }));
+  let open = () => {};
+  const gate = new Promise((resolve) => {
+    open = resolve;
+  });
+  return {
+    open,
+    entry: { type: 'sdk', instance: { connect: (transport) => gate.then(() => server.connect(transport)) } },
+  };
+}
+
+/** The gateway behind a host's own routes, without waiting for its servers. */
+async function hosted(config) {
+  const runtime = start(config);
+  const gateway = await createGateway(runtime, { token: TOKEN });
+  const server = createServer((request, response) =>
+    gateway.handle(request, response, () => response.end('"the host"')),
+  );
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => gateway.close().then(() => void server.close().closeAllConnections()));
+  return { runtime, gateway, url: `http://127.0.0.1:${server.address().port}` };
+}
+
+test('the handshake waits for no server, the first listing waits a while, and later arrivals are announced', async () => {
+  const [soon, late] = [gated('soon'), gated('late')];
+  const { url } = await hosted({ mcpServers: { soon: soon.entry, late: late.entry } });
+  const client = await wireClient('legacy', `${url}/mcp`);
+  const names = async () => (await client.request('tools/list')).result.tools.map(({ name }) => name);
+  const listed = names();
+  await client.request('ping');
+  soon.open();
+  expect(await listed).toEqual(['soon__soon']);
+
+  const { messages } = await client.listen();
+  await expect.poll(() => messages.length).toBe(1);
+  late.open();
+  await expect.poll(() => messages.length, { timeout: 5000 }).toBe(2);
+  expect(await names()).toEqual(['late__late', 'soon__soon']);
+});
+
+test('a shortened name that a client remembers works before its server has listed', async () => {
+  const slow = gated(LONG_NAME);
+  const { url } = await hosted({ mcpServers: { legacy: slow.entry } });
+  const client = await wireClient('modern', `${url}/mcp`);
+  const called = client.call('legacy__a_tool_whose_name_fits_the_libr_a9859a22');
+  await client.request('server/discover');
+  slow.open();
+  expect(said(await called)).toBe(`${LONG_NAME} ran`);
+});
+
+test('/readyz follows the required servers, and other paths are left to the host', async () => {
+  const [needed, optional] = [gated('a'), gated('b')];
+  const { url, runtime } = await hosted({
+    mcpServers: { needed: { ...needed.entry, required: true }, optional: optional.entry },
+  });
+  const get = (path) => send(url + path, { method: 'GET', token: null });
+  expect([(await get('/readyz')).status, (await get('/healthz')).status]).toEqual([503, 200]);
+  needed.open();
+  await untilState(runtime, 'needed', 'ready');
+  expect((await get('/readyz')).status).toBe(200);
+  expect(await (await get('/shop')).done).toBe('the host');
+});
+
+test('a pair of streams is served to its end, past lines that are malformed', async () => {
+  const { gateway } = await hosted({});
+  const [input, output] = [new PassThrough(), new PassThrough()];
+  input.end(
+    '\ufeff{"jsonrpc":"2.0","id":1,"method":"ping"}\r\n\r\nbanner\n{"jsonrpc":"2.0","id":2,"method":"tools/list"}',
+  );
+  await gateway.serve(input, output);
+  const replies = `${output.read()}`
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+  expect(replies.toSorted((a, b) => a.id - b.id)).toMatchObject([
+    { id: null, error: { code: -32700 } },
+    { id: 1, result: {} },
+    { id: 2, result: { tools: [] } },
+  ]);
+});
+
+test('deferred tools are found by search and called through one tool, under their own rules', async () => {
+  const mcpServers = { desk: { ...desk('legacy'), alwaysLoad: ['count'] } };
+  const { url } = await mountOnce(
+    { mcpServers, permissions: { default: 'allow', deny: ['mcp__desk__inspect'] } },
+    { defer: true },
+  );
+  const { call, names } = await connect('legacy', `${url}/mcp`);
+  expect(await names()).toEqual(['search_tools', 'call_tool', 'desk__count']);
+  expect(said(await call('search_tools', { query: 'repeat a message' }))).toMatch(/"name":"desk__echo".*"inputSchema"/);
+  for (const args of [{ message: 'hi' }, '{"message":"hi"}']) {
+    expect(said(await call('call_tool', { name: 'desk__echo', arguments: args }))).toBe('hi');
+  }
+  const codeOf = async (args) => (await call('call_tool', args))._meta['signalbox/error'].code;
+  expect(await codeOf({ name: 'desk__inspect' })).toBe('denied');
+  expect(await codeOf({})).toBe('invalid-arguments');
+});
+
+test("full names are the library's, and closing aborts a call that outlasts the drain with a word to its client", async () => {
+  const { url, gateway } = await mountOnce({ mcpServers: { desk: desk('legacy') } }, { names: 'full' });
+  const client = await wireClient('modern', `${url}/mcp`);
+  expect((await client.request('tools/list')).result.tools.map(({ name }) => name)).toContain('mcp__desk__echo');
+  const { done } = await client.hold('mcp__desk', 'too long');
+  await gateway.close({ drainMs: 10 });
+  expect(said((await done).result)).toContain('may have run');
+  expect((await client.post('tools/list')).status).toBe(503);
+});
+
+test('the example runs to its end', async () => {
+  const { code, stdout } = await launch(process.execPath, [fixture('../../examples/gateway.js')]).ended;
+  expect({ code, stdout }).toEqual({ code: 0, stdout: 'ALL CLEAR\n' });
+});
