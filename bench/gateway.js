@@ -1,0 +1,52 @@
+// What the gateway adds to a call. Every figure is a ratio to a baseline that is measured in turn with it.
+// Usage: node bench/gateway.js [--rounds 5] [--seconds 2] [--only stdio|http] [--events]
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { cpus, tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { parseArgs } from 'node:util';
+import { compareHttp } from './gateway/http.js';
+import { ECHO_SERVER } from './gateway/programs.js';
+import { compareStdio } from './gateway/stdio.js';
+
+const { values } = parseArgs({
+  options: {
+    rounds: { type: 'string', default: '5' },
+    seconds: { type: 'string', default: '2' },
+    only: { type: 'string' },
+    events: { type: 'boolean', default: false },
+  },
+});
+
+const home = mkdtempSync(join(tmpdir(), 'signalbox-bench-'));
+const config = join(home, 'runtime.config.json');
+const echo = { command: process.execPath, args: [ECHO_SERVER] };
+writeFileSync(config, JSON.stringify({ mcpServers: { echo }, permissions: { allow: ['mcp__echo__*'] } }));
+
+const setup = {
+  config,
+  rounds: Number(values.rounds),
+  seconds: Number(values.seconds),
+  followsEvents: values.events,
+  env: {
+    PATH: process.env.PATH,
+    HOME: home,
+    SIGNALBOX_STATE_DIR: join(home, 'state'),
+    SIGNALBOX_MANAGED_DIR: join(home, 'managed'),
+    SIGNALBOX_TOKEN: 'bench-client-token',
+    SIGNALBOX_ADMIN_TOKEN: 'bench-admin-token',
+  },
+};
+
+console.log(`Node ${process.versions.node}, ${cpus().length} x ${cpus()[0].model}\n`);
+try {
+  const verdicts = [
+    ...(values.only === 'http' ? [] : await compareStdio(setup)),
+    ...(values.only === 'stdio' ? [] : await compareHttp(setup)),
+  ];
+  for (const { label, ratio, target, met } of verdicts) {
+    console.log(`${met ? 'met   ' : 'MISSED'} ${label}: ${ratio.toFixed(2)}x (target: ${target})`);
+  }
+  process.exitCode = verdicts.every(({ met }) => met) ? 0 : 1;
+} finally {
+  rmSync(home, { recursive: true, force: true });
+}
