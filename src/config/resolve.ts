@@ -11,7 +11,7 @@ import { secretsInUrl } from './secret-values.js';
 import type { CommandHook, ResolvedConfig, ServerSpec, Settings } from './spec.js';
 import { Expansion, plainSyntax } from './variables.js';
 
-export const DEFAULT_SETTINGS: Settings = {
+const DEFAULT_SETTINGS: Settings = {
   timeoutMs: 30_000,
   maxTimeoutMs: 600_000,
   approvalTimeoutMs: 300_000,

@@ -173,6 +173,14 @@ test.each([
   expect(specs.s.target).toEqual({ type: 'unusable', problem: rows.s.problem });
 });
 
+test('a server may be named like a comment or a setting', async () => {
+  const entries = { '//': 'A comment.', notes: { comand: 'x' }, gateway: { command: 'x' } };
+  for (const content of [entries, { mcpServers: entries }]) {
+    const loaded = await machine({ 'project/c.json': content }).load({ file: 'c.json' });
+    expect(summary(loaded)).toEqual(['notes stdio !', 'gateway stdio']);
+  }
+});
+
 test('a mistyped limit is named, with the key that was meant', async () => {
   const { warnings } = await readEntry({ command: 'x', excludeTool: ['drop'] });
   expect(warnings).toEqual([expect.stringMatching(/"excludeTool" is ignored. Did you mean "excludeTools"/)]);

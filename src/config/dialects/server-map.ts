@@ -8,7 +8,8 @@ import { looksLikeEntry } from './entry.js';
 type Data = Record<string, unknown>;
 
 const ROOT_KEYS = ['mcpServers', 'servers', 'mcp_servers', 'mcp.servers', 'amp.mcpServers', 'context_servers'];
-const NEVER_SERVERS = [...Object.keys(topLevelSchema.shape), 'inputs', 'env', 'statusLine', 'fileSuggestion'];
+const SETTINGS = [...Object.keys(topLevelSchema.shape), 'inputs', 'env'];
+const SETTINGS_WITH_A_COMMAND = ['statusLine', 'fileSuggestion'];
 const MAX_SERVERS = 10_000;
 
 /** A file's entries by name, wherever its client keeps them. `undefined` if it has no place for servers. */
@@ -21,7 +22,7 @@ export function serverMapOf(data: Data, path: string, warn: Warn): Map<string, u
       throw new ConfigError(`${path}: "${key}" must be an object that has an entry under each server's name.`);
     }
     for (const [name, entry] of Array.isArray(root) ? root.flatMap(namedEntries) : Object.entries(root)) {
-      if (isCommentKey(name) && !looksLikeEntry(entry)) continue;
+      if (isComment(name, entry)) continue;
       if (servers.has(name)) warn(`The server "${name}" stands twice, and only the first counts.`);
       else servers.set(name, entry);
       if (servers.size > MAX_SERVERS) throw new ConfigError(`${path} lists more than ${MAX_SERVERS} servers.`);
@@ -58,7 +59,7 @@ function namedEntries(item: unknown, index: number): [string, unknown][] {
 
 /** A plugin's form: the file itself is the map. Settings are objects too, so most values must look like entries. */
 function flatMapOf(data: Data, warn: Warn): Map<string, unknown> | undefined {
-  const pairs = Object.entries(data).filter(([key]) => !NEVER_SERVERS.includes(key) && !isCommentKey(key));
+  const pairs = Object.entries(data).filter(([key, value]) => !isSetting(key, value) && !isComment(key, value));
   const count = pairs.filter(([, value]) => looksLikeEntry(value)).length;
   const isFlat = count > 0 && count * 2 >= pairs.length && pairs.every(([, value]) => isObject(value));
   if (isFlat && pairs.length <= MAX_SERVERS) return new Map(pairs);
@@ -69,8 +70,16 @@ function flatMapOf(data: Data, warn: Warn): Map<string, unknown> | undefined {
 
 function warnOfStrays(data: Data, warn: Warn): void {
   for (const [key, value] of Object.entries(data)) {
-    if (ROOT_KEYS.includes(key) || NEVER_SERVERS.includes(key) || typeof value !== 'object') continue;
+    if (ROOT_KEYS.includes(key) || isSetting(key, value) || typeof value !== 'object') continue;
     if (nearMiss(key, ['mcpServers', 'servers'])) warn(`The key "${key}" is ignored. Did you mean "mcpServers"?`);
     else if (looksLikeEntry(value)) warn(`"${key}" looks like a server, and is ignored. Move it into "mcpServers".`);
   }
+}
+
+function isSetting(key: string, value: unknown): boolean {
+  return SETTINGS_WITH_A_COMMAND.includes(key) || (SETTINGS.includes(key) && !looksLikeEntry(value));
+}
+
+function isComment(key: string, value: unknown): boolean {
+  return isCommentKey(key) && !isObject(value);
 }
