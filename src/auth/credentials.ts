@@ -1,6 +1,6 @@
 import { runHeadersHelper } from './headers-helper.js';
 import { OAuth } from './oauth/oauth.js';
-import type { Credentials, CredentialsContext } from './port.js';
+import type { Challenge, Credentials, CredentialsContext } from './port.js';
 
 /** The entry's headers, then its helper's. OAuth fills in `Authorization` only where neither gives one. */
 export function createCredentials(context: CredentialsContext): Credentials {
@@ -29,6 +29,12 @@ export function createCredentials(context: CredentialsContext): Credentials {
   const headerSource = () =>
     own.authorization === configured.authorization ? 'the config' : 'its headersHelper command';
 
+  function explain(challenge: Challenge): string {
+    if (usesOAuth()) return oauth.explain(challenge);
+    const refusal = `The server refused the Authorization header from ${headerSource()} (HTTP ${challenge.status}).`;
+    return `${refusal} Correct the header, or remove it to use OAuth.`;
+  }
+
   return {
     async prepare() {
       await askHelper();
@@ -44,11 +50,9 @@ export function createCredentials(context: CredentialsContext): Credentials {
     },
     async authenticate(challenge, signal, waiting) {
       if (usesOAuth()) return oauth.authenticate(challenge, signal, waiting);
-      throw new Error(
-        `The server refused the Authorization header from ${headerSource()} (HTTP ${challenge.status}). ` +
-          'Correct the header, or remove it to use OAuth.',
-      );
+      throw new Error(explain(challenge));
     },
+    explain,
     async login(options) {
       await askHelper();
       if (usesOAuth()) return oauth.login(options, own);

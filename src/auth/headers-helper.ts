@@ -1,12 +1,14 @@
-import { spawn } from 'node:child_process';
+import { type SpawnOptions, spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { validateHeaderName, validateHeaderValue } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { endTree, treeOf } from '../process/tree.js';
 import { isObject } from '../text/json.js';
 import { formatDuration, messageOf, printable } from '../text/printable.js';
 import type { CredentialsContext } from './port.js';
 
 const TIMEOUT_MS = 10_000;
 const MAX_OUTPUT_BYTES = 65_536;
-const STDERR_TAIL = 2000;
 
 /** Runs the shell command, which prints headers as a JSON object. No error quotes what it printed. */
 export async function runHeadersHelper(
@@ -17,7 +19,7 @@ export async function runHeadersHelper(
   // Helpers that were written for Claude Code read these two.
   const env = { ...process.env, CLAUDE_CODE_MCP_SERVER_NAME: server, CLAUDE_CODE_MCP_SERVER_URL: target.url };
   try {
-    const headers = parseHeaders(await outputOf(command, env, signal));
+    const headers = parseHeaders(await outputOf(command, { env, cwd: target.cwd }, signal));
     // A server may quote a credential with or without its scheme.
     for (const value of Object.values(headers)) keepSecret(value.replace(/^(Bearer|Basic|Token) +/i, ''));
     return headers;
@@ -48,38 +50,41 @@ function parseHeaders(output: string): Record<string, string> {
   return headers as Record<string, string>;
 }
 
-function outputOf(command: string, env: NodeJS.ProcessEnv, signal: AbortSignal): Promise<string> {
+async function outputOf(command: string, options: SpawnOptions, signal: AbortSignal): Promise<string> {
   signal.throwIfAborted();
-  const hasGroup = process.platform !== 'win32';
-  const child = spawn(command, { shell: true, env, detached: hasGroup, stdio: ['ignore', 'pipe', 'pipe'] });
-  const ended = new AbortController();
-  let output = Buffer.alloc(0);
-  let stderr = '';
+  const detached = process.platform !== 'win32';
+  const child = spawn(command, {
+    ...options,
+    shell: true,
+    detached,
+    windowsHide: true,
+    stdio: ['ignore', 'pipe', 'pipe'],
+  });
+  const tree = treeOf(child);
+  const deadline = AbortSignal.timeout(TIMEOUT_MS);
+  try {
+    const [[code, killedBy], output, stderr] = await Promise.all([
+      once(child, 'close', { signal: AbortSignal.any([signal, deadline]) }).catch((error) => {
+        throw new Error(
+          deadline.aborted ? `did not finish within ${formatDuration(TIMEOUT_MS)}.` : `failed: ${error.message}`,
+        );
+      }),
+      text(bounded(child.stdout)),
+      text(bounded(child.stderr)),
+    ]);
+    if (code === 0) return output;
+    const lastLine = printable(stderr.trim().split('\n').at(-1) ?? '');
+    throw new Error(`ended with ${killedBy ?? `exit code ${code}`}${lastLine ? `: ${lastLine}` : '.'}`);
+  } finally {
+    if (tree) void endTree(tree, true);
+  }
+}
 
-  return new Promise<string>((resolve, reject) => {
-    function stop(reason: string): void {
-      reject(new Error(reason));
-      child.stdout.destroy();
-      child.stderr.destroy();
-      try {
-        if (child.pid) process.kill(hasGroup ? -child.pid : child.pid, 'SIGKILL');
-      } catch {}
-    }
-    const timer = setTimeout(stop, TIMEOUT_MS, `did not finish within ${formatDuration(TIMEOUT_MS)}.`);
-    ended.signal.addEventListener('abort', () => clearTimeout(timer));
-    signal.addEventListener('abort', () => stop('was stopped.'), { signal: ended.signal });
-    child.stdout.on('data', (chunk: Buffer) => {
-      output = Buffer.concat([output, chunk]);
-      if (output.length > MAX_OUTPUT_BYTES) stop(`printed more than ${MAX_OUTPUT_BYTES} bytes.`);
-    });
-    child.stderr.setEncoding('utf8').on('data', (text: string) => {
-      stderr = (stderr + text).slice(-STDERR_TAIL);
-    });
-    child.on('error', (error) => stop(`could not start: ${error.message}`));
-    child.on('close', (code, killedBy) => {
-      if (code === 0) return resolve(new TextDecoder().decode(output));
-      const lastLine = printable(stderr.trim().split('\n').at(-1) ?? '');
-      reject(new Error(`ended with ${killedBy ?? `exit code ${code}`}${lastLine ? `: ${lastLine}` : '.'}`));
-    });
-  }).finally(() => ended.abort());
+async function* bounded(stream: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
+  let size = 0;
+  for await (const chunk of stream) {
+    size += chunk.length;
+    if (size > MAX_OUTPUT_BYTES) throw new Error(`printed more than ${MAX_OUTPUT_BYTES} bytes.`);
+    yield chunk;
+  }
 }

@@ -42,6 +42,8 @@ export interface Credentials {
    * message for a person, when it is not. It calls `waiting` once only a login can help, and then waits for one.
    */
   authenticate(challenge: Challenge, signal: AbortSignal, waiting: (message: string) => void): Promise<void>;
+  /** For a person: why `renew` could not help, and what would. */
+  explain(challenge: Challenge): string;
   login(options: LoginOptions): Promise<void>;
   logout(): Promise<void>;
   /** Resolves once a refresh under way has been stored. The store and `fetch` must work until then. */

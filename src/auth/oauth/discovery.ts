@@ -7,9 +7,8 @@ import {
   IssuerMismatchError,
 } from '@modelcontextprotocol/client';
 import { z } from 'zod';
-import { printable, shorten } from '../../text/printable.js';
 import type { Challenge, CredentialsContext, Fetch } from '../port.js';
-import { PassingFailure, Refusal } from './failures.js';
+import { PassingFailure, quote, Refusal } from './failures.js';
 import { metadataSchema } from './records.js';
 import { oauthFetch } from './requests.js';
 
@@ -91,10 +90,6 @@ export function readChallenge(challenge: Challenge | undefined): { resourceMetad
   // The SDK reads only a header that begins with the Bearer challenge.
   const bearer = challenge?.header?.match(/(?:^|,\s*)(Bearer .*)/i)?.[1] ?? '';
   return extractWWWAuthenticateParams(new Response(null, { headers: { 'www-authenticate': bearer } }));
-}
-
-export function quote(text: string): string {
-  return printable(shorten(text, 300));
 }
 
 /** The document as it was sent: the SDK drops `revocation_endpoint` from an OpenID one. */

@@ -1,3 +1,7 @@
+import { printable, shellWord } from '../../text/printable.js';
+
+const MAX_QUOTE_LENGTH = 300;
+
 /** The authorization server could not be asked, or failed. It says nothing about the login. */
 export class PassingFailure extends Error {
   constructor(
@@ -16,4 +20,14 @@ export class Refusal extends Error {
   ) {
     super(message);
   }
+}
+
+export function loginAdvice(server: string): string {
+  return `To log in, run \`signalbox login ${shellWord(server)}\`.`;
+}
+
+/** Another party's text, for a message. It is cut between words, since half a secret would escape redaction. */
+export function quote(text: string): string {
+  if (text.length <= MAX_QUOTE_LENGTH) return printable(text);
+  return `${printable(text.slice(0, text.lastIndexOf(' ', MAX_QUOTE_LENGTH) + 1))}…`;
 }

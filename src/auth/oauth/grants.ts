@@ -8,8 +8,7 @@ import {
 } from '@modelcontextprotocol/client';
 import type { CredentialsContext } from '../port.js';
 import { clientProof } from './client-proof.js';
-import { quote } from './discovery.js';
-import { PassingFailure, Refusal } from './failures.js';
+import { PassingFailure, quote, Refusal } from './failures.js';
 import { type Login, metadataSchema, type Party } from './records.js';
 import { oauthFetch } from './requests.js';
 

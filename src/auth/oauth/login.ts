@@ -8,8 +8,8 @@ import {
 import type { LoginOptions } from '../../contract/options.js';
 import type { Challenge, CredentialsContext } from '../port.js';
 import { openCallback } from './callback.js';
-import { type Authority, discover, quote } from './discovery.js';
-import { Refusal } from './failures.js';
+import { type Authority, discover } from './discovery.js';
+import { quote, Refusal } from './failures.js';
 import { exchangeCode } from './grants.js';
 import { clientSchema, type Login } from './records.js';
 import { requireSameIssuer } from './renewal.js';

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { LoginOptions } from '../../contract/options.js';
-import { messageOf, shellWord } from '../../text/printable.js';
+import { messageOf } from '../../text/printable.js';
 import type { Challenge, CredentialsContext } from '../port.js';
-import { Refusal } from './failures.js';
+import { loginAdvice, Refusal } from './failures.js';
 import { isSameLogin, type Login } from './records.js';
 import { Tokens } from './tokens.js';
 
@@ -17,7 +17,7 @@ export class OAuth {
   #lastChallenge: Challenge | undefined;
   #refused: { login: Login | undefined; inARow: number } = { login: undefined, inARow: 0 };
   #loggingIn: AbortController | undefined;
-  #wake = new AbortController();
+  readonly #reasons = new WeakMap<Challenge, string>();
 
   constructor(private readonly context: CredentialsContext) {
     this.#tokens = new Tokens(context);
@@ -33,32 +33,38 @@ export class OAuth {
     return this.#tokens.accessToken();
   }
 
-  renew(challenge: Challenge): Promise<boolean> {
-    return this.#improve(challenge).catch((error) => (error instanceof Refusal ? false : Promise.reject(error)));
+  async renew(challenge: Challenge): Promise<boolean> {
+    try {
+      return await this.#improve(challenge);
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      this.#reasons.set(challenge, error.message);
+      return false;
+    }
+  }
+
+  explain(challenge: Challenge): string {
+    const { stored, isMachine } = this.#tokens;
+    const reason = this.#reasons.get(challenge);
+    if (isMachine) return reason ?? `The server refused the client's token (HTTP ${challenge.status}).`;
+    const need = reason ?? stored.problem ?? describeNeed(stored.current, challenge);
+    return `${need} ${loginAdvice(this.context.server)}`;
   }
 
   async authenticate(challenge: Challenge, signal: AbortSignal, waiting: (message: string) => void): Promise<void> {
     const { stored, isMachine } = this.#tokens;
-    let reason: string | undefined;
-    try {
-      if (await this.#improve(challenge)) return;
-    } catch (error) {
-      if (isMachine || !(error instanceof Refusal)) throw error;
-      reason = messageOf(error);
-    }
-    if (isMachine) throw new Error(`The server refused the client's token (HTTP ${challenge.status}).`);
+    if (await this.renew(challenge)) return;
+    if (isMachine) throw new Error(this.explain(challenge));
+    // This rejects if there is nothing to log in to.
+    if (!stored.current) await (await import('./discovery.js')).discover(this.context, challenge);
     const refused = stored.current;
     if (refused && !wasSent(refused, challenge)) return;
-    const { discover } = await import('./discovery.js');
-    // Rejects if there is nothing to log in to.
-    if (!refused) await discover(this.context, challenge);
 
-    const command = `signalbox login ${shellWord(this.context.server)}`;
-    waiting(`${reason ?? stored.problem ?? describeNeed(refused, challenge)} Run: ${command}`);
+    waiting(this.explain(challenge));
     // While a refresh token is left, the server may yet come round by itself.
     const retryAt = refused?.refreshToken ? Date.now() + RETRY_REFUSED_MS : Infinity;
     while (Date.now() < retryAt && (!stored.current || isSameLogin(stored.current, refused))) {
-      await this.#pause(signal);
+      await sleep(LOGIN_POLL_MS, undefined, { signal });
       await stored.load();
     }
   }
@@ -81,7 +87,6 @@ export class OAuth {
       : await logIn(this.context, stored.current, challenge, { ...options, signal });
     await stored.update(async () => login);
     this.#refused = { login: undefined, inARow: 0 };
-    this.#wake.abort();
   }
 
   async logout(): Promise<void> {
@@ -90,7 +95,7 @@ export class OAuth {
     await this.#tokens.stored.update(async (login) => {
       if (!login) return undefined;
       await revoke(this.context, login).catch((error) => {
-        const message = `The login to "${server}" is forgotten, but it was not revoked. ${messageOf(error)}`;
+        const message = `Its login is forgotten, but it was not revoked. ${messageOf(error)}`;
         emit({ type: 'warning', server, at: Date.now(), message });
       });
       return undefined;
@@ -124,18 +129,6 @@ export class OAuth {
     if (Date.now() - login.obtainedAt > Math.min(life / 4, 10_000)) this.#refused = { login, inARow: 0 };
     else if (!isSameLogin(this.#refused.login, login)) this.#refused = { login, inARow: this.#refused.inARow + 1 };
     return this.#refused.inARow <= MAX_NEW_TOKENS_REFUSED;
-  }
-
-  /** Ends early after a login in this process. */
-  async #pause(signal: AbortSignal): Promise<void> {
-    signal.throwIfAborted();
-    const wake = new AbortController();
-    const stop = () => wake.abort();
-    this.#wake = wake;
-    signal.addEventListener('abort', stop);
-    await sleep(LOGIN_POLL_MS, undefined, { signal: wake.signal }).catch(() => {});
-    signal.removeEventListener('abort', stop);
-    signal.throwIfAborted();
   }
 }
 

@@ -1,8 +1,7 @@
 import { computeScopeUnion } from '@modelcontextprotocol/client';
-import { shellWord } from '../../text/printable.js';
 import type { Challenge, CredentialsContext } from '../port.js';
-import { discover, quote } from './discovery.js';
-import { Refusal } from './failures.js';
+import { discover } from './discovery.js';
+import { loginAdvice, quote, Refusal } from './failures.js';
 import { grantToClient, refresh } from './grants.js';
 import type { Login } from './records.js';
 
@@ -27,7 +26,7 @@ export async function renewLogin(
     return await refresh(context, login, login.refreshToken);
   } catch (error) {
     if (!(error instanceof Refusal) || error.code !== 'invalid_grant') throw error;
-    const message = `The login to "${server}" cannot be renewed. ${error.message} Run: signalbox login ${shellWord(server)}`;
+    const message = `Its login cannot be renewed. ${error.message} ${loginAdvice(server)}`;
     emit({ type: 'warning', server, at: Date.now(), message });
     // The access token may have some life left.
     return { ...login, refreshToken: undefined };

@@ -1,7 +1,7 @@
 import { computeScopeUnion, isStrictScopeSuperset } from '@modelcontextprotocol/client';
 import type { Challenge, CredentialsContext } from '../port.js';
-import { type Authority, quote, readChallenge } from './discovery.js';
-import { Refusal } from './failures.js';
+import { type Authority, readChallenge } from './discovery.js';
+import { quote, Refusal } from './failures.js';
 import { grantToClient } from './grants.js';
 import { type Login, loginKey, WANTED_SCOPES } from './records.js';
 import type { StoredLogin } from './stored-login.js';

@@ -92,7 +92,7 @@ export class Tokens {
     const asked = error instanceof PassingFailure ? (error.retryAfterMs ?? 0) : 0;
     this.#failure = { error, count, retryAt: Date.now() + Math.max(backoff, asked), login };
     if (count > 1 || !login) return;
-    const message = `The token of "${this.context.server}" could not be renewed; the login is kept. ${messageOf(error)}`;
+    const message = `Its token could not be renewed; the login is kept. ${messageOf(error)}`;
     this.context.emit({ type: 'warning', server: this.context.server, at: Date.now(), message });
   }
 

@@ -1,3 +1,11 @@
 import type { Command } from 'commander';
+import { addCommand } from '../flags.js';
 
-export function addAuthCommands(_program: Command): void {}
+export function addAuthCommands(program: Command): void {
+  addCommand(program, 'login <server>', 'log in to a remote server with OAuth')
+    .option('--no-browser', 'print the URL, and read the address that it redirects to from stdin')
+    .action(async (server, flags) => (await import('../login.js')).login(server, flags));
+  addCommand(program, 'logout <server>', "revoke a server's tokens and forget them").action(async (server, flags) =>
+    (await import('../login.js')).logout(server, flags),
+  );
+}

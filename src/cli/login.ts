@@ -1,0 +1,57 @@
+import type { RuntimeConfig } from '../config/schema.js';
+import { openBrowser } from './browser.js';
+import type { Flags } from './flags.js';
+import { type Session, withRuntime } from './session.js';
+import { ask, print, tell, UsageError } from './terminal.js';
+
+export function login(server: string, flags: Flags & { browser: boolean }): Promise<void> {
+  return withServer(server, flags, async ({ runtime, stopping }) => {
+    await runtime.login(server, {
+      signal: stopping,
+      async open(url) {
+        tell(`To log in to "${server}", ${flags.browser ? 'a browser opens' : 'open'} this page:`);
+        print(url);
+        if (flags.browser) await openBrowser(url);
+      },
+      readRedirect: flags.browser ? undefined : readPaste,
+    });
+    tell(`Logged in to "${server}".`);
+  });
+}
+
+export function logout(server: string, flags: Flags): Promise<void> {
+  return withServer(server, flags, async ({ runtime }) => {
+    await runtime.logout(server);
+    tell(`Logged out of "${server}".`);
+  });
+}
+
+/** Runs `work` on a runtime that has this server alone. */
+function withServer(server: string, flags: Flags, work: (session: Session) => Promise<void>): Promise<void> {
+  function adjust(config: RuntimeConfig): RuntimeConfig {
+    const remote = Object.entries(config.mcpServers ?? {}).filter(([, entry]) => entry?.url !== undefined);
+    const entry = remote.find(([name]) => name === server);
+    if (entry) return { ...config, mcpServers: Object.fromEntries([entry]) };
+    const known = remote.length > 0 ? `There are: ${remote.map(([name]) => name).join(', ')}.` : 'There are none.';
+    throw new UsageError(`No remote server is named "${server}". ${known}`);
+  }
+  return withRuntime(flags, { adjust, quiet: true }, async (session) => {
+    try {
+      await work(session);
+    } catch (error) {
+      if (!session.stopping.aborted) throw error;
+    }
+    return 0;
+  });
+}
+
+async function readPaste(signal: AbortSignal): Promise<string> {
+  let address: string | undefined;
+  do address = await ask('Then paste the address that the browser ends at, even if it does not load: ', signal);
+  while (address === '');
+  if (address !== undefined) return address;
+  tell(
+    signal.aborted ? '' : '\nThe input has ended, so only a browser that reaches this machine can finish the login.',
+  );
+  return new Promise(() => {});
+}
