@@ -20,9 +20,9 @@ export function readResource(server: string, uri: string, flags: Flags): Promise
   const request = (runtime: Runtime) => runtime.readResource(server, uri, OPTIONS);
   return ask(server, flags, request, ({ contents }) => {
     for (const part of contents) {
-      if (!process.stdout.isTTY) process.stdout.write('blob' in part ? Buffer.from(part.blob, 'base64') : part.text);
-      else if ('blob' in part) tell(`${part.uri} is binary. Redirect the output to a file to save it.`);
-      else print(part.text);
+      if (!('blob' in part)) print(part.text);
+      else if (process.stdout.isTTY) tell(`${part.uri} is binary. Redirect the output to a file to save it.`);
+      else process.stdout.write(Buffer.from(part.blob, 'base64'));
     }
   });
 }

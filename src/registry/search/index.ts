@@ -35,7 +35,7 @@ export class ToolSearch {
     { limit = DEFAULT_LIMIT, within = () => true }: { limit?: number; within?(tool: ToolEntry): boolean },
   ): Promise<ToolEntry[]> {
     const sought = query.slice(0, MAX_QUERY_LENGTH).trim();
-    if (sought === '') return [];
+    if (sought === '' || limit < 1) return [];
     while (this.#updating || this.#tools !== tools) {
       this.#updating ??= this.#update(tools).finally(() => {
         this.#updating = undefined;
@@ -46,7 +46,7 @@ export class ToolSearch {
     let scores = this.#words.score(sought);
     try {
       const meanings = await this.#meanings?.score(tools.filter(within), sought);
-      if (meanings) scores = fuse([scores, meanings].map((each) => ranked(each).filter(within)));
+      if (meanings) scores = fuse([scores, meanings].map((each) => best(each, Infinity, within)));
     } catch (error) {
       this.#warn(`The search ranks by words alone, because \`embed\` failed: ${messageOf(error)}`);
     }
@@ -55,12 +55,7 @@ export class ToolSearch {
       named.set(tool, exactness + score / (1 + score));
       scores.delete(tool);
     }
-    const found: ToolEntry[] = [];
-    for (const tool of [...ranked(named), ...ranked(scores)]) {
-      if (found.length >= limit) break;
-      if (within(tool)) found.push(tool);
-    }
-    return found;
+    return [...best(named, limit, within), ...best(scores, limit, within)].slice(0, limit);
   }
 
   /** Touches only the tools that came or went, a few at a time, so that calls go on meanwhile. */
@@ -75,8 +70,14 @@ export class ToolSearch {
   }
 }
 
-function ranked(scores: Scores): ToolEntry[] {
-  return [...scores].sort((a, b) => b[1] - a[1] || compareNames(a[0].name, b[0].name)).map(([tool]) => tool);
+function best(scores: Scores, limit: number, within: (tool: ToolEntry) => boolean): ToolEntry[] {
+  const entries = [...scores].filter(([tool]) => within(tool));
+  // Sorting plain numbers is quick, and leaves only the few best to compare by name.
+  const floor = new Float64Array(entries.map(([, score]) => score)).sort().at(-limit) ?? 0;
+  return entries
+    .filter(([, score]) => entries.length <= limit || score >= floor)
+    .sort((a, b) => b[1] - a[1] || compareNames(a[0].name, b[0].name))
+    .map(([tool]) => tool);
 }
 
 function fuse(rankings: ToolEntry[][]): Scores {

@@ -1,6 +1,7 @@
 import { stemmer } from 'stemmer';
 
 const MAX_WORD_LENGTH = 40;
+const MAX_KNOWN = 10_000;
 const WORD = /[\p{L}\p{N}\p{M}]+/gu;
 const CAMEL_JOINT = /(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})/u;
 const UNSPACED_SCRIPT = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/u;
@@ -11,14 +12,22 @@ const STOP_WORDS = new Set(
 );
 
 const segmenter = new Intl.Segmenter('en', { granularity: 'word' });
+/** Words repeat, and stemming them is much of the cost of indexing. */
+const known = new Map<string, string[]>();
 
 /** The terms that a text is indexed and sought by: its words, with identifiers split, as lower-case stems. */
 export function termsOf(text: string): string[] {
-  return (text.normalize('NFKC').match(WORD) ?? [])
-    .flatMap(wordsIn)
+  return (text.normalize('NFKC').match(WORD) ?? []).flatMap((run) => known.get(run) ?? termsIn(run));
+}
+
+function termsIn(run: string): string[] {
+  const terms = wordsIn(run)
     .map((word) => word.slice(0, MAX_WORD_LENGTH).toLowerCase())
     .filter((word) => !STOP_WORDS.has(word))
     .map(stemmer);
+  if (known.size >= MAX_KNOWN) known.clear();
+  if (run.length <= MAX_WORD_LENGTH) known.set(run, terms);
+  return terms;
 }
 
 function wordsIn(run: string): string[] {

@@ -4,18 +4,20 @@ import { type Field, fieldsOf } from './fields.js';
 import { synonymsOf } from './synonyms.js';
 import { termsOf } from './terms.js';
 
-// Lengths are held against a usual one, not the current mean, so that no tool's weights depend on the other tools.
+// Lengths are held against the mean of real tools, not the current mean, so that no tool's weights depend on others.
 const FIELDS: Record<Field, { weight: number; usualLength: number }> = {
   name: { weight: 3, usualLength: 3 },
   server: { weight: 1, usualLength: 2 },
-  summary: { weight: 1, usualLength: 7 },
-  description: { weight: 1, usualLength: 25 },
-  parameters: { weight: 0.4, usualLength: 15 },
+  summary: { weight: 1, usualLength: 8 },
+  description: { weight: 1, usualLength: 26 },
+  parameters: { weight: 0.4, usualLength: 19 },
 };
 const SATURATION = 1.2;
 const LENGTH_EFFECT = 0.75;
 const NEAR_TERM_WEIGHT = 0.5;
 const MIN_NEAR_LENGTH = 4;
+/** A shorter word is one letter away from too many others. */
+const MIN_TYPO_LENGTH = 6;
 const SERVER_SHARE = 0.3;
 
 /**
@@ -43,10 +45,9 @@ export class WordIndex {
 
   /** The tools that share a term with the query, each with its score. */
   score(query: string): Map<ToolEntry, number> {
-    const scores = new Map<ToolEntry, number>();
-    for (const term of new Set(termsOf(query))) {
-      for (const [tool, score] of this.#scoreTerm(term)) scores.set(tool, (scores.get(tool) ?? 0) + score);
-    }
+    const terms = new Set(termsOf(query));
+    const [scores = new Map<ToolEntry, number>(), ...others] = Array.from(terms, (term) => this.#scoreTerm(term));
+    for (const other of others) for (const [tool, score] of other) scores.set(tool, (scores.get(tool) ?? 0) + score);
     // A server's tools share a subject, so its best match speaks for the others.
     const best = new Map<string | null, number>();
     for (const [{ server }, score] of scores) best.set(server, Math.max(best.get(server) ?? 0, score));
@@ -70,7 +71,7 @@ export class WordIndex {
   #termsNear(term: string): string[] {
     if (term.length < MIN_NEAR_LENGTH) return synonymsOf(term);
     const near = [...synonymsOf(term), ...this.#postings.atPrefix(term).keys()];
-    return near.length > 0 || term.length === MIN_NEAR_LENGTH ? near : [...this.#postings.fuzzyGet(term, 1).keys()];
+    return near.length > 0 || term.length < MIN_TYPO_LENGTH ? near : [...this.#postings.fuzzyGet(term, 1).keys()];
   }
 }
 
