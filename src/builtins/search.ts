@@ -7,9 +7,12 @@ import { summaryOf } from './summary.js';
 
 export const SEARCH_TOOL = 'search_tools';
 
+const DESCRIPTION =
+  'Finds tools and makes them callable. Many more tools exist than you were given, so search before you decide ' +
+  'that something cannot be done. Search for one capability at a time.';
 const DEFAULT_LIMIT = 5;
 const MAX_LIMIT = 20;
-const MAX_SERVER_LIST_LENGTH = 2000;
+const MAX_SERVER_LIST_LENGTH = 1000;
 
 export interface SearchToolOptions {
   /** The name that the caller knows a tool by. Default: its callable name. */
@@ -23,6 +26,7 @@ export interface SearchToolOptions {
 /** The tool with which a model finds the tools that it was not given. */
 export function searchTool(view: View, options: SearchToolOptions = {}): BuiltinTool {
   const { nameOf = (tool) => tool.name, onFound, withSchemas } = options;
+  let fixed: string | undefined;
 
   function describe(tool: ToolEntry): string {
     const { description, inputSchema } = tool.definition;
@@ -32,9 +36,11 @@ export function searchTool(view: View, options: SearchToolOptions = {}): Builtin
 
   return {
     name: SEARCH_TOOL,
-    description:
-      'Finds tools and makes them callable. Many more tools exist than you were given, so search before you decide ' +
-      'that something cannot be done. Search for one capability at a time.',
+    // Fixed at its first use, since a change to the first tool would spoil the whole prompt cache.
+    get description() {
+      fixed ??= `${DESCRIPTION}${nameServers(view.snapshot())}`;
+      return fixed;
+    },
     inputSchema: {
       type: 'object',
       properties: {
@@ -50,14 +56,14 @@ export function searchTool(view: View, options: SearchToolOptions = {}): Builtin
       const found = await view.search(named[0]?.name ?? query, { limit });
       await onFound?.(found);
       const registry = view.snapshot();
-      const lines = found.length > 0 ? ['You can call these tools now:', ...found.map(describe)] : [noMatch(registry)];
+      const noMatch = `No tool matches. Try other words.${nameServers(registry)}`;
+      const lines = found.length > 0 ? ['You can call these tools now:', ...found.map(describe)] : [noMatch];
       return { content: [{ type: 'text', text: [...lines, ...describeMissingServers(registry)].join('\n') }] };
     },
   };
 }
 
-function noMatch({ tools }: Registry): string {
+function nameServers({ tools }: Registry): string {
   const servers = [...new Set(tools.flatMap((tool) => tool.server ?? []))].join(', ');
-  const hint = servers && ` Try other words, or the name of a server: ${shorten(servers, MAX_SERVER_LIST_LENGTH)}`;
-  return `No tool matches.${hint}`;
+  return servers && ` The servers include: ${shorten(servers, MAX_SERVER_LIST_LENGTH)}`;
 }

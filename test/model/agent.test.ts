@@ -25,10 +25,13 @@ test('on the reference servers it searches, loads a tool, calls it, survives a c
     files: referenceServer('filesystem', tempDir()),
     memory,
   };
-  const runtime = start({ mcpServers });
   const [sum, slow] = ['mcp__everything__get-sum', 'mcp__everything__trigger-long-running-operation'];
+  const calls = new EventEmitter();
+  const slowIsSent = once(calls, slow).then(() => setImmediate());
+  const before = [{ run: ({ tool }) => (tool.name === sum ? slowIsSent : void calls.emit(tool.name)) }];
+  const runtime = start({ mcpServers }, { hooks: { before } });
   const crash = () => process.kill(runtime.snapshot().servers.everything.pid, 'SIGKILL');
-  // Both calls only read, so they are sent together, and the slow one is running when the quick one ends.
+  // Both calls only read, so they start together, and the hook has the slow one running when the quick one ends.
   const onEvent = (event) => event.type === 'result' && event.text.includes('is 3') && crash();
   const { result, requests, last } = await run(
     runtime,
@@ -147,6 +150,13 @@ test('it gains and loses tools between turns, and is told once when a server goe
   ]);
 });
 
+test("a local server's call without an id is still paired with its result", async () => {
+  const message = { role: 'assistant', tool_calls: [{ function: { name: 'mcp__s__echo', arguments: '{"n":1}' } }] };
+  const script = [{ status: 200, body: { choices: [{ message }] } }, { text: 'Done.' }];
+  const { last } = await run(withTools([{ name: 'echo' }]), script, { provider: 'openai' });
+  expect(last.results).toMatchObject([{ id: expect.any(String), text: '{"n":1}' }]);
+});
+
 test('thinking is sent back until the provider finds it stale', async () => {
   const stale = { status: 400, message: 'messages.1.content.0: Invalid `signature` in `thinking` block.' };
   const think = (thinking) => ({ thinking, calls: [['mcp__s__echo']] });
@@ -158,7 +168,7 @@ test.each([
   [
     'a refused key, which is not repeated',
     { status: 401, message: 'Bad key sk-very-secret' },
-    /401 Bad key \[redacted\]/,
+    /401 Bad key \[redacted\]\nCheck the option apiKey/,
   ],
   ['an empty account', { status: 429, code: 'insufficient_quota', message: 'Pay.' }, /429 Pay/],
   ['a wait beyond retryMs', { status: 429, message: 'Wait.', headers: { 'retry-after': '3600' } }, /429 Wait/],

@@ -49,6 +49,7 @@ test('with defer, the model starts with search and alwaysLoad, and what it finds
   const mcpServers = { a: listedServer(numbered(30), { alwaysLoad: ['t7'] }) };
   const { toolset, names, call } = await open({ mcpServers }, { defer: true, alwaysLoad: ['mcp__a__t8'] });
   const first = toolset.tools();
+  expect(first[0].description).toMatch(/servers include: a$/);
   expect(names()).toEqual(['search_tools', 'read_result', 'mcp__a__t7', 'mcp__a__t8']);
   expect((await call('search_tools', { query: 't3', limit: 1 })).text).toContain('- mcp__a__t3: group3');
   await call('search_tools', { query: 'group1' });

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { AGENT_PROVIDERS } from '../../model/agent/models/index.js';
+import { AGENT_PROVIDERS } from '../../model/agent/options.js';
 import { addCommand, wholeNumber } from '../flags.js';
 
 export function addModelCommands(program: Command): void {

@@ -59,7 +59,9 @@ export class Asker {
         const message = shorten(this.#run.redact(describeFault(error)), MAX_MESSAGE_LENGTH);
         giveUpAt ??= Date.now() + retryMs;
         if (!mayPass || Date.now() + delayMs > giveUpAt) {
-          throw new Error(`The request to ${options.provider} failed: ${message}`, { cause: error });
+          const variable = options.provider === 'anthropic' ? 'ANTHROPIC_API_KEY' : 'OPENAI_API_KEY';
+          const advice = fault === 'key' ? `\nCheck ${options.apiKey ? 'the option apiKey' : variable}.` : '';
+          throw new Error(`The request to ${options.provider} failed: ${message}${advice}`, { cause: error });
         }
         options.onEvent?.({ type: 'retry', attempt, delayMs, message });
         await setTimeout(delayMs, undefined, { signal });

@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import { AGENT_PROVIDERS } from './models/index.js';
-import type { AgentOptions } from './options.js';
+import { AGENT_PROVIDERS, type AgentOptions } from './options.js';
 
 const text = z.string().regex(/\S/, 'Expected some text');
 const limit = z.union([z.number().positive(), z.literal(Infinity)], 'Expected a number above 0').optional();

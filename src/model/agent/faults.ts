@@ -5,7 +5,7 @@ const STALE_THINKING = /signature.*thinking/i;
 const PASSING_STATUSES = [408, 409, 429];
 const PASSING_CODES = ['server_error', 'rate_limit_exceeded'];
 
-export type Fault = 'passing' | 'unreachable' | 'too-long' | 'stale-thinking' | 'final';
+export type Fault = 'passing' | 'unreachable' | 'too-long' | 'stale-thinking' | 'key' | 'final';
 
 /** What the errors of both SDKs have. */
 interface SdkError extends Error {
@@ -20,6 +20,7 @@ export function faultOf(error: unknown): Fault {
   // It comes as a 429, but no wait cures it.
   if (code === 'insufficient_quota') return 'final';
   if (status === 413 || (status >= 400 && TOO_LONG.test(`${code} ${message}`))) return 'too-long';
+  if (status === 401 || (error as Error).constructor.name === 'CredentialsError') return 'key';
   if (status === 400 && STALE_THINKING.test(message)) return 'stale-thinking';
   if (status >= 500 || PASSING_STATUSES.includes(status) || PASSING_CODES.includes(code)) return 'passing';
   // The SDKs wrap a failure to connect. A body that breaks off comes as fetch's own error.

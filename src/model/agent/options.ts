@@ -1,6 +1,8 @@
 import type { ToolsetOptions } from '../toolset.js';
 
-export type AgentProvider = 'anthropic' | 'openai' | 'openai-responses';
+export const AGENT_PROVIDERS = ['anthropic', 'openai', 'openai-responses'] as const;
+
+export type AgentProvider = (typeof AGENT_PROVIDERS)[number];
 
 export interface AgentOptions extends ToolsetOptions<AgentProvider> {
   task: string;

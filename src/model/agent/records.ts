@@ -11,7 +11,7 @@ const answer = z.object({
   handle: z.string().optional(),
 });
 
-const reply = z.object({
+export const reply = z.object({
   text: z.string(),
   calls: z.array(z.object({ id: z.string(), name: z.string(), input: z.unknown() })),
   stop: z.enum(['done', 'refused', 'truncated']),

@@ -5,7 +5,7 @@ type ObjectSchema = { type: 'object'; [keyword: string]: unknown };
 
 export type ImageType = 'image/png' | 'image/jpeg' | 'image/gif' | 'image/webp';
 
-export interface Formats {
+interface Formats {
   anthropic: {
     tool: { name: string; description: string; input_schema: ObjectSchema };
     call: { type?: 'tool_use'; id: string; name: string; input: unknown };

@@ -1,13 +1,12 @@
 import type { AgentOptions } from '../options.js';
-import type { Model } from './model.js';
+import { reply } from '../records.js';
+import { type Model, notAReply } from './model.js';
 
 const MODELS = {
   anthropic: { sdk: '@anthropic-ai/sdk', load: () => import('./anthropic.js') },
   openai: { sdk: 'openai', load: () => import('./openai-chat.js') },
   'openai-responses': { sdk: 'openai', load: () => import('./openai-responses.js') },
 };
-
-export const AGENT_PROVIDERS = Object.keys(MODELS);
 
 export async function connectModel(options: AgentOptions): Promise<Model> {
   const { sdk, load } = MODELS[options.provider];
@@ -16,5 +15,11 @@ export async function connectModel(options: AgentOptions): Promise<Model> {
     throw new Error(`The provider ${options.provider} needs its SDK. Run: npm install ${sdk}`, { cause: error });
   });
   // The same `provider` picks the model and the shape of the tools.
-  return connect(options) as Model;
+  const model = connect(options) as Model;
+  // A reply that is recorded unchecked could make the transcript unreadable.
+  return async (...request) => {
+    const { data } = reply.safeParse(await model(...request));
+    if (!data) throw notAReply();
+    return data;
+  };
 }

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import OpenAI from 'openai';
 import { openai } from '../../providers/openai.js';
 import { answered, type History } from '../history.js';
@@ -14,6 +15,8 @@ export function connect(options: AgentOptions): Model<'openai'> {
     );
     const { message, finish_reason } = choices?.[0] ?? {};
     if (!message) throw notAReply();
+    // Some local servers leave out the id that pairs a call with its result.
+    for (const call of message.tool_calls ?? []) call.id ||= randomUUID();
     const isRefused = message.refusal || finish_reason === 'content_filter';
     return {
       text: message.content ?? message.refusal ?? '',
