@@ -1,3 +1,4 @@
+import type { Credentials } from './auth/port.js';
 import { resolveConfig } from './config/resolve.js';
 import type { RuntimeConfig } from './config/schema.js';
 import { Secrets } from './config/secrets.js';
@@ -24,6 +25,7 @@ import { reviewPermissions } from './runtime/review.js';
 import { createView } from './runtime/view.js';
 import { defaultStateDir, openStore } from './store/open.js';
 import { Supervisor } from './supervisor/supervisor.js';
+import { messageOf } from './text/printable.js';
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
@@ -38,6 +40,16 @@ export function createRuntime(config: RuntimeConfig, options: RuntimeOptions = {
     const server = supervisor.get(name);
     if (!server) throw new Error(`There is no server named "${name}".`);
     return server;
+  }
+
+  async function withCredentials(name: string, work: (credentials: Credentials) => Promise<void>): Promise<void> {
+    try {
+      await work(await serverNamed(name).credentials());
+    } catch (error) {
+      // An authorization server may quote a code or a client secret.
+      const message = observer.redact(messageOf(error));
+      throw message === messageOf(error) ? error : new Error(message);
+    }
   }
 
   async function shutDown(): Promise<void> {
@@ -65,14 +77,12 @@ export function createRuntime(config: RuntimeConfig, options: RuntimeOptions = {
     },
     reconnect: (server) => serverNamed(server).reconnect(),
     async login(name, loginOptions = {}) {
-      const server = serverNamed(name);
-      await (await server.credentials()).login(loginOptions);
-      if (registry.directory.slice(name)?.status.state === 'failed') server.reconnect();
+      await withCredentials(name, (credentials) => credentials.login(loginOptions));
+      if (registry.directory.slice(name)?.status.cause) serverNamed(name).reconnect();
     },
     async logout(name) {
-      const server = serverNamed(name);
-      await (await server.credentials()).logout();
-      if (registry.directory.slice(name)?.status.state !== 'idle') server.reconnect();
+      await withCredentials(name, (credentials) => credentials.logout());
+      if (registry.directory.slice(name)?.status.state !== 'idle') serverNamed(name).reconnect();
     },
     close,
     [Symbol.asyncDispose]: () => close(),

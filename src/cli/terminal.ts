@@ -35,7 +35,8 @@ export function formatTable(header: string[], rows: Cell[][], width = Number.POS
   );
   const widths = header.map((_, column) => cells.reduce((max, row) => Math.max(max, row[column]?.text.length ?? 0), 0));
   return cells.map((row) => {
-    let room = width;
+    // A terminal of unknown size reports 0 columns.
+    let room = width || Number.POSITIVE_INFINITY;
     const parts = row.map(({ text, style }, column) => {
       const padded = (column === row.length - 1 ? text : text.padEnd((widths[column] ?? 0) + 2)).slice(0, room);
       room -= padded.length;

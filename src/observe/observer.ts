@@ -3,6 +3,7 @@ import type { Secrets } from '../config/secrets.js';
 import type { ResolvedConfig } from '../config/spec.js';
 import type { RuntimeEvent } from '../contract/events.js';
 import { type Observable, Subject } from '../contract/rx.js';
+import { isObject } from '../text/json.js';
 import { messageOf } from '../text/printable.js';
 import { AuditLog } from './audit.js';
 import { logEvent } from './log.js';
@@ -36,7 +37,7 @@ export class Observer {
 
   /** `args` belong to a call, and go no further than an audit log that asks for them. */
   emit(raw: RuntimeEvent, args?: unknown): void {
-    const event = raw.type === 'log' ? { ...raw, data: this.withoutSecrets(raw.data) } : raw;
+    const event = this.cleaned(raw);
     if (event.type === 'call')
       this.audit?.write(event, this.audit.settings.arguments ? this.withoutSecrets(args) : undefined);
     if (this.early) this.early.push(event);
@@ -48,7 +49,7 @@ export class Observer {
       type: 'warning',
       ...(server !== undefined && { server }),
       at: Date.now(),
-      message: this.redact(message),
+      message,
     });
   }
 
@@ -58,7 +59,12 @@ export class Observer {
 
   /** A copy of a server's or a caller's data. */
   withoutSecrets(data: unknown): unknown {
-    const hide = (_key: string, member: unknown) => (typeof member === 'string' ? this.redact(member) : member);
+    const hide = (_key: string, member: unknown) => {
+      if (typeof member === 'string') return this.redact(member);
+      return isObject(member)
+        ? Object.fromEntries(Object.entries(member).map(([key, it]) => [this.redact(key), it]))
+        : member;
+    };
     try {
       return data === undefined ? data : JSON.parse(JSON.stringify(data, hide));
     } catch {
@@ -75,6 +81,17 @@ export class Observer {
       this.warn(`A subscriber threw: ${messageOf(error)}`);
       this.isReportingSubscriber = false;
     });
+  }
+
+  /** Transitions and calls come with their text already hidden. */
+  private cleaned(event: RuntimeEvent): RuntimeEvent {
+    if (event.type === 'warning') return { ...event, message: this.redact(event.message) };
+    if (event.type !== 'log') return event;
+    return {
+      ...event,
+      logger: event.logger && this.redact(String(event.logger)),
+      data: this.withoutSecrets(event.data),
+    };
   }
 
   private deliver(event: RuntimeEvent): void {

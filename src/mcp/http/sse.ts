@@ -1,4 +1,4 @@
-import { type JSONRPCMessage, SSEClientTransport } from '@modelcontextprotocol/client';
+import { type JSONRPCMessage, SSEClientTransport, SseError } from '@modelcontextprotocol/client';
 import { messageOf } from '../../text/printable.js';
 import { LinkError } from '../reply.js';
 import type { Message, Receiver, Sending, Transport } from '../transport.js';
@@ -37,8 +37,8 @@ export class SseTransport implements Transport {
       this.endpoint.report(this.refusal, undefined, undefined);
       throw new LinkError(this.refusal.fault.cause);
     }
-    this.channel.onerror = ({ name }) => {
-      if (name !== 'SseError') return;
+    this.channel.onerror = (error) => {
+      if (!(error instanceof SseError)) return;
       this.receiver.lost({ cause: { kind: 'session', message: 'Its event stream ended, and the session with it.' } });
     };
   }
