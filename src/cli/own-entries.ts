@@ -31,13 +31,14 @@ export class OwnEntries {
   adjust(config: RuntimeConfig): RuntimeConfig {
     if (!isObject(config.mcpServers)) return config;
     const all = Object.entries(config.mcpServers);
-    if (all.some(([, entry]) => this.#inherited.includes(markOf(entry)))) throw new Error(LOOP_MESSAGE);
+    if (all.some(([, entry]) => this.#inherited.includes(markOf(entry)))) {
+      throw new Error(`${LOOP_MESSAGE} If a server of another gateway starts this one on purpose, unset ${VARIABLE}.`);
+    }
 
-    const files = [...(latestLoad()?.files.stamps.keys() ?? [])];
     const kept = all.filter(([name, entry]) => {
       if (!isObject(entry) || entry.disabled) return true;
-      const isOwn = this.#found.has(markOf(entry)) || startsUs(entry, files) || this.#reachesUs(entry);
-      if (isOwn && !this.#told.has(name)) tellWarning(`"${name}" is this gateway itself, so it is skipped.`);
+      const isOwn = this.#found.has(markOf(entry)) || startsUs(entry) || this.#reachesUs(entry);
+      if (isOwn && !this.#told.has(name)) tellWarning(`"${name}" is Signalbox itself, so it is skipped.`);
       if (isOwn) this.#told.add(name);
       return !isOwn;
     });
@@ -81,22 +82,34 @@ export class OwnEntries {
   }
 }
 
+/** For a command that serves nothing: the gateway would only offer it every tool a second time. */
+export function withoutOwnEntries(config: RuntimeConfig): RuntimeConfig {
+  if (!isObject(config.mcpServers)) return config;
+  const kept = Object.entries(config.mcpServers).filter(([name, entry]) => {
+    const isOwn = isObject(entry) && !entry.disabled && startsUs(entry);
+    if (isOwn) tellWarning(`"${name}" is Signalbox itself, so it is skipped.`);
+    return !isOwn;
+  });
+  return { ...config, mcpServers: Object.fromEntries(kept) };
+}
+
 /** Whether it runs `signalbox serve` on the scopes, or on a file that we have read. */
-function startsUs({ command, args, cwd }: ServerEntry, files: string[]): boolean {
+function startsUs({ command, args, cwd }: ServerEntry): boolean {
   const words = [command, ...(Array.isArray(args) ? args : [])].flatMap((word) => `${word}`.split(/(?<=^--config)=/));
   const serve = words.indexOf('serve');
   const program = words[serve - 1] ?? '';
   if (!COMMAND.test(program) && program !== process.argv[1]) return false;
   const flag = words.findIndex((word, index) => index > serve && (word === '--config' || word === '-c'));
-  return flag < 0 || files.includes(resolve(typeof cwd === 'string' ? cwd : '', words[flag + 1] ?? ''));
+  const folder = resolve(typeof cwd === 'string' ? cwd : '');
+  return flag < 0 || Boolean(latestLoad()?.files.stamps.has(resolve(folder, words[flag + 1] ?? '')));
 }
 
 function isLoop(cause: Cause | undefined): boolean {
   return Boolean(cause && `${cause.message} ${cause.stderr}`.includes(LOOP_MESSAGE));
 }
 
-/** Leaves out the query and the variables, which may hold secrets. */
+/** Leaves out `env`, whose variables may expand otherwise in a child. */
 function markOf(entry: ServerEntry): string {
-  const { command, args, url } = isObject(entry) ? entry : ({} as ServerEntry);
-  return hash('sha256', JSON.stringify([command, args, `${url}`.split('?')[0]])).slice(0, 16);
+  const { command, args, cwd, url } = isObject(entry) ? entry : ({} as ServerEntry);
+  return hash('sha256', JSON.stringify([command, args, cwd, url])).slice(0, 16);
 }

@@ -11,6 +11,8 @@ import { Surface } from './surface/surface.js';
 const MAX_LINE_BYTES = 256 * 1024 * 1024;
 /** With this much unread, progress and logs are dropped and no further request is read. */
 const BACKLOG_BYTES = 1024 * 1024;
+/** With this much, the client is taken for gone. */
+const MAX_UNREAD_BYTES = 256 * 1024 * 1024;
 
 /** Serves one client on a pair of streams, until its input ends or the gateway closes. */
 export function serveStreams(hub: Hub, input: Readable, output: Writable, isOnlyClient = false): Promise<void> {
@@ -57,7 +59,8 @@ export function serveStreams(hub: Hub, input: Readable, output: Writable, isOnly
 function channelTo(output: Writable, input: Readable): Channel {
   const resume = () => input.listenerCount('data') > 0 && input.resume();
   function send(message: object): boolean {
-    if (!output.writable) return false;
+    if (output.writableLength > MAX_UNREAD_BYTES) input.destroy(new Error('The client does not read.'));
+    if (!output.writable || input.errored) return false;
     output.write(`${JSON.stringify(message)}\n`);
     if (output.writableLength > BACKLOG_BYTES && output.writableNeedDrain && !input.isPaused()) {
       input.pause();

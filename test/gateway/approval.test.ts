@@ -1,5 +1,5 @@
 import { afterAll, describe, expect, test, vi } from 'vitest';
-import { connect, desks, ERAS, mount, mountOnce, said, wireClient } from '../fixtures/gateway/clients.js';
+import { connect, desk, desks, ERAS, mount, mountOnce, said, wireClient } from '../fixtures/gateway/clients.js';
 import { recordEvents, tempDir } from '../fixtures/harness.js';
 
 const config = {
@@ -28,6 +28,15 @@ describe.each(ERAS)('a %s client', (era) => {
     expect(asked).toHaveBeenCalledTimes(2);
     expect(asked.mock.calls[0][0].message).toMatch(new RegExp(`count on legacy[^]*"key": "${era}"`));
     expect(events.map(({ ok }) => ok)).toEqual([false, true]);
+  });
+
+  test('is asked about a prompt or a resource of a server that a rule asks about', async () => {
+    const { url } = await mountOnce({ mcpServers: { desk: desk('legacy') }, permissions: { ask: ['mcp__desk__*'] } });
+    const asked = vi.fn(() => ({ action: 'accept', content: {} }));
+    const { client } = await connect(era, `${url}/mcp`, { handlers: { 'elicitation/create': asked } });
+    expect((await client.readResource({ uri: 'desk://hours' })).contents[0].text).toBe('hours of legacy');
+    expect((await client.getPrompt({ name: 'desk__greet' })).messages).toHaveLength(1);
+    expect(asked).toHaveBeenCalledTimes(2);
   });
 
   test('that cannot be asked is told the rule that would allow the call', async () => {

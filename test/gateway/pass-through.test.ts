@@ -142,6 +142,16 @@ describe.each(ERAS)('a %s client', (era) => {
     expect(mistyped).not.toContain('mcp__');
   });
 
+  test('learns of a page that the user must visit first', async () => {
+    const client = await wireClient(era, `${gateway.url}/mcp`);
+    const data = {
+      elicitations: [{ mode: 'url', url: 'https://example.com/consent', message: '', elicitationId: '1' }],
+    };
+    const reply = await client.request('tools/call', { name: 'legacy__refuse', arguments: { code: -32042, data } });
+    if (era === 'legacy') expect(reply.error).toMatchObject({ code: -32042, data });
+    else expect(said(reply.result)).toContain('https://example.com/consent');
+  });
+
   test('gets output that is not an object in a form that it can read', async () => {
     const { call, names } = await merged(era);
     await names();

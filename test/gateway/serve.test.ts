@@ -32,11 +32,11 @@ test.each(ERAS)('a %s client is served on stdio', async (era) => {
   await expect.poll(async () => said(await call('legacy__cancelled'))).toContain('held');
 
   if (era === 'modern') await client.listen({ toolsListChanged: true });
-  await call('legacy__chatter');
+  for (const server of ERAS) await call(`${server}__chatter`);
   await call('modern__grow', { tool: 'more' });
   await expect.poll(() => heard.at(-1)?.method).toBe('notifications/tools/list_changed');
   const logs = heard.filter(({ method }) => method === 'notifications/message').map(({ params }) => params.data);
-  expect(logs).toEqual(era === 'legacy' ? ['a detail', 'a problem'] : []);
+  expect(logs).toEqual(era === 'legacy' ? ['a detail', 'a problem', 'a detail', 'a problem'] : []);
 });
 
 test('its own entry is skipped, plain or behind a wrapper, and what came before the end of stdin is answered', async () => {
@@ -57,7 +57,7 @@ test('its own entry is skipped, plain or behind a wrapper, and what came before 
   configFile({ mcpServers }, folder);
   const { child, waitFor, ended } = launchCli(args.slice(1));
   for (const name of ['plain', 'installed', 'wrapped'])
-    await waitFor(new RegExp(`"${name}" is this gateway`), 'stderr');
+    await waitFor(new RegExp(`"${name}" is Signalbox itself`), 'stderr');
   child.stdin.end('{"jsonrpc":"2.0","id":1,"method":"tools/list"}\n');
   const { code, stdout } = await ended;
   expect(new Set(JSON.parse(stdout).result.tools.map(({ name }) => name.split('__')[0]))).toEqual(new Set(['desk']));
@@ -80,7 +80,7 @@ test('an entry that reaches the gateway through a proxy is skipped', async () =>
     mcpServers: { around: { url: `http://127.0.0.1:${proxy.address().port}/mcp` } },
   });
   found(url);
-  await waitFor(/"around" is this gateway/, 'stderr');
+  await waitFor(/"around" is Signalbox itself/, 'stderr');
   const status = async () => (await send(`${url}/api/status`, { method: 'GET', token: ADMIN_TOKEN })).done;
   await expect.poll(async () => (await status()).servers).toEqual({});
 });

@@ -116,7 +116,9 @@ test("full names are the library's, and closing aborts a call that outlasts the 
   expect((await client.request('tools/list')).result.tools.map(({ name }) => name)).toContain('mcp__desk__echo');
   const { done } = await client.hold('mcp__desk', 'too long');
   await gateway.close({ drainMs: 10 });
-  expect(said((await done).result)).toContain('may have run');
+  const { result } = await done;
+  expect(said(result)).toMatch(/shutting down.*may have run/);
+  expect(result._meta['signalbox/error']).toEqual({ code: 'closed', delivery: 'unknown' });
   expect((await client.post('tools/list')).status).toBe(503);
 });
 

@@ -17,6 +17,7 @@ export class Client {
   readonly #surfaces = new Map<string | undefined, Surface>();
   readonly #replies = new Set<Reply>();
   readonly #backlog = new Backlog();
+  #closed = false;
   #spent = 0;
   #spentAt = performance.now();
 
@@ -55,6 +56,8 @@ export class Client {
   }
 
   openReply(response: ServerResponse, streams: boolean): Reply {
+    // Either can have happened while the body was read.
+    if (this.#closed || response.destroyed) throw new HttpError(503, 'This client has been shut out. Nothing was run.');
     const { maxOpenRequests } = this.limits;
     if (this.#replies.size >= maxOpenRequests) {
       const limit = `${maxOpenRequests} open requests (gateway.limits.maxOpenRequests)`;
@@ -62,15 +65,15 @@ export class Client {
     }
     const reply = new Reply(response, streams, this.#backlog);
     this.#replies.add(reply);
-    response.on('close', () => {
-      this.#replies.delete(reply);
-      reply.closed();
-    });
+    response.on('close', () => this.#forget(reply));
     return reply;
   }
 
   tick(): void {
-    for (const reply of this.#replies) reply.keepAlive();
+    for (const reply of this.#replies) {
+      if (reply.orphaned) this.#forget(reply);
+      else reply.keepAlive();
+    }
     this.sessions.expire(this.limits.sessionIdleMs);
     const { servers } = this.view.snapshot();
     for (const server of this.#surfaces.keys()) {
@@ -79,8 +82,14 @@ export class Client {
   }
 
   close(): void {
+    this.#closed = true;
     this.sessions.close();
     for (const reply of this.#replies) reply.cut();
+  }
+
+  #forget(reply: Reply): void {
+    this.#replies.delete(reply);
+    reply.closed();
   }
 
   #serverAt(segment: string): string {

@@ -26,6 +26,11 @@ export class Reply implements Channel {
     private readonly backlog: Backlog,
   ) {}
 
+  /** A response that is queued behind another on its connection is not told when that connection closes. */
+  get orphaned(): boolean {
+    return this.response.req.socket.destroyed;
+  }
+
   send(message: object): boolean {
     if (this.response.writableLength > MAX_UNREAD_BYTES) this.cut();
     return this.#write(eventOf(message));

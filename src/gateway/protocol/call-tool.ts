@@ -22,7 +22,7 @@ export async function callTool(surface: Surface, params: Fields, options: FaceOp
   let result: CallToolResult;
   if (outcome.ok) result = outcome.result;
   else if (outcome.error.code === 'tool-error' && outcome.result) result = outcome.result;
-  else result = failure(outcome.error);
+  else result = failure(explained(outcome.error));
 
   result = surface.withReadableLinks(result, call.name);
   if (surface.cutter && call.name !== surface.cutter.tool.name) result = await surface.cutter.cut(result);
@@ -44,6 +44,15 @@ async function send(surface: Surface, name: string, args: unknown, options: Face
   if (tools.callableName(name) !== callable) return surface.internals.call(tools.callableName(name), args, options);
   const message = tools.respell(outcome.error.message.replaceAll(callable, () => name));
   return { ...outcome, error: { ...outcome.error, message } };
+}
+
+function explained(error: CallError): CallError {
+  // A client that cancels gets no reply, so only a shutdown's cancellation is ever read.
+  if (error.code === 'cancelled') {
+    return { ...error, code: 'closed', message: `The gateway is shutting down. ${error.message}` };
+  }
+  if (error.rpc?.code !== CODE.urlElicitationRequired) return error;
+  return { ...error, message: `${error.message}\nIt first needs the user to visit: ${JSON.stringify(error.rpc.data)}` };
 }
 
 function failure({ code, delivery, message }: CallError): CallToolResult {

@@ -26,9 +26,10 @@ export class RoundApproval {
     if (this.granted || answer !== undefined) this.#answeredFor = earlier?.tool;
   }
 
-  approver(): Peer['approve'] {
+  approver(takesQuestions: boolean): Peer['approve'] {
     const { envelope, surface } = this.#round;
-    const ask = showsForms(envelope.capabilities) ? this.#askClient.bind(this) : surface.hub.fallbackApprover();
+    const canAsk = takesQuestions && showsForms(envelope.capabilities);
+    const ask = canAsk ? this.#askClient.bind(this) : surface.hub.fallbackApprover();
     if (!ask) return undefined;
     return async (request) => {
       const tool = request.tool.fingerprint;

@@ -47,26 +47,29 @@ export async function runRound(round: Round, send: (options: FaceOptions) => Pro
   if (state?.approval?.granted === false) params.inputResponses = undefined;
 
   const call = new ParkedCall(round, (parked) => seal(round, { parked }));
+  const takesQuestions = exchange.method !== 'completion/complete';
+  const onLog: Peer['onLog'] = (message) => {
+    const level = call.round?.envelope.logLevel;
+    if (level && reaches(message.level, level)) call.round?.exchange.log(message);
+  };
   const peer: Peer = {
     identity: round.identity,
     capabilities: envelope.capabilities,
     relaysInput: true,
-    approve: approval.approver(),
+    approve: approval.approver(takesQuestions),
     answer: (request, signal) =>
-      exchange.method !== 'completion/complete' &&
-      canAnswer(envelope.capabilities, request) &&
-      hub.parked.size < MAX_PARKED
+      takesQuestions && canAnswer(envelope.capabilities, request) && hub.parked.size < MAX_PARKED
         ? call.ask(request, signal)
         : decline(request),
-    onLog(message) {
-      const level = call.round?.envelope.logLevel;
-      if (level && reaches(message.level, level)) call.round?.exchange.log(message);
-    },
+    onLog: envelope.logLevel ? onLog : undefined,
   };
   const onProgress: FaceOptions['onProgress'] = (progress) => call.round?.exchange.progress(progress);
 
   return call.run(async () => {
-    const result = await send({ peer, params, caller: surface.caller, signal: exchange.signal, onProgress });
+    const result = await send({ peer, params, caller: surface.caller, signal: exchange.signal, onProgress }).catch(
+      // A prompt or a resource that waits for approval has been refused for now.
+      (error): Fields | Promise<never> => (approval.questions ? {} : Promise.reject(error)),
+    );
     const inputRequests = approval.questions;
     if (inputRequests) {
       const next = await seal(round, { inner: state?.inner, approval: approval.carried });
