@@ -1,0 +1,47 @@
+const MEETS = {
+  'at least': (value, bound) => value >= bound,
+  'at most': (value, bound) => value <= bound,
+};
+
+export const atLeast = (bound) => ({ kind: 'at least', bound });
+export const atMost = (bound) => ({ kind: 'at most', bound });
+
+/** Prints a figure beside its target. A miss makes the run exit 1, unless the figure is only for information. */
+export function report(label, value, { target, unit = 'x', detail = '', isGate = true } = {}) {
+  const show = (number) => (unit === 'x' ? `${number.toFixed(2)}x` : `${whole(number)}${unit}`);
+  const isMet = !target || MEETS[target.kind](value, target.bound);
+  const goal = target ? `${isGate ? '' : 'aim: '}${target.kind} ${show(target.bound)}` : '';
+  const verdict = target && isGate ? (isMet ? 'ok' : 'MISS') : '';
+  if (verdict === 'MISS') process.exitCode = 1;
+  console.log(
+    `  ${label.padEnd(44)}${show(value).padStart(10)}  ${goal.padEnd(20)}${verdict.padEnd(6)}${detail}`.trimEnd(),
+  );
+}
+
+/** Reports the median of the rounds' ratios. Each round is a pair, measured back to back, of a figure and its baseline. */
+export function reportRatio(label, pairs, unit, options) {
+  const [figure, baseline] = [0, 1].map((side) => median(pairs.map((pair) => pair[side])));
+  const show = (number) => (number < 100 ? number.toFixed(1) : whole(number));
+  const detail = `${show(figure)} against ${show(baseline)} ${unit}`;
+  report(label, median(pairs.map(([a, b]) => a / b)), { detail, ...options });
+}
+
+/** Gives the pairs. The two take turns to go first, so that neither always inherits the other's garbage or caches. */
+export async function interleave(rounds, measure, measureBaseline) {
+  const pairs = [];
+  for (let round = 0; round < rounds; round++) {
+    if (round % 2 === 0) pairs.push([await measure(), await measureBaseline()]);
+    else pairs.push([await measureBaseline(), await measure()].reverse());
+  }
+  return pairs;
+}
+
+/** The same pairs, with one member of each measurement. */
+export const pick = (pairs, key) => pairs.map((pair) => pair.map((measurement) => measurement[key]));
+
+export function median(values) {
+  const sorted = values.toSorted((a, b) => a - b);
+  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
+}
+
+export const whole = (number) => Math.round(number).toLocaleString('en-US');

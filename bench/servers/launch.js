@@ -1,0 +1,32 @@
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { fileURLToPath } from 'node:url';
+
+const pathOf = (file) => fileURLToPath(new URL(file, import.meta.url));
+
+export const bareStdio = (options = {}) => ({
+  command: process.execPath,
+  args: [pathOf('stdio.js'), JSON.stringify(options)],
+});
+
+export const sdkStdio = () => ({ command: process.execPath, args: [pathOf('sdk.js')] });
+
+/** Starts a process that serves any number of bare servers. `entry` gives the config entry of one. */
+export async function startHttp(options = {}) {
+  const child = fork(pathOf('http.js'), [JSON.stringify(options)], { execArgv: [] });
+  const exited = once(child, 'exit');
+  const [port] = await Promise.race([once(child, 'message'), exited.then(() => [])]);
+  if (!port) throw new Error('The HTTP server ended before it listened.');
+  return {
+    child,
+    port,
+    entry: (name, type = 'http') => ({
+      type,
+      url: `http://127.0.0.1:${port}/${name}/${type === 'sse' ? 'sse' : 'mcp'}`,
+    }),
+    async stop() {
+      child.kill('SIGKILL');
+      await exited;
+    },
+  };
+}

@@ -1,0 +1,12 @@
+import { openSync, writeSync } from 'node:fs';
+
+/** A server process's options, which are its one argument. With `journal`, it records what it runs in that file. */
+export function readOptions() {
+  const { journal, ...options } = JSON.parse(process.argv[2] ?? '{}');
+  if (!journal) return options;
+  const file = openSync(journal, 'a');
+  // Written at once, so that not even SIGKILL loses the record of a call that ran.
+  const record = (line) => writeSync(file, `${line}\n`);
+  record(`pid ${process.pid}`);
+  return { ...options, onRun: (text) => record(`ran ${text}`) };
+}

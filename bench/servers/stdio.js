@@ -1,0 +1,12 @@
+// The bare server over stdio. Like a server built on an SDK, it makes one write for each reply.
+import { createInterface } from 'node:readline';
+import { BareServer } from './bare.js';
+import { readOptions } from './options.js';
+
+const server = new BareServer(readOptions());
+const send = (message) => process.stdout.write(`${JSON.stringify(message)}\n`);
+
+if (server.era === 'legacy') server.listeners.add(send);
+createInterface({ input: process.stdin })
+  .on('line', (line) => server.receive(JSON.parse(line), send))
+  .on('close', () => process.exit());
