@@ -20,7 +20,7 @@ describe('listing and reading', () => {
   test('search ranks the tools, and names a server that is missing from them', async () => {
     const { code, stdout, stderr } = await signalbox(['search', 'add', 'numbers', '--limit', '1'], { broken });
     expect(stdout).toMatch(/^TOOL +DESCRIPTION\nmcp__ref__get-sum +Returns the sum.*\n$/);
-    expect({ code, stderr }).toEqual({ code: 1, stderr: expect.stringContaining('"broken" is failed') });
+    expect({ code, stderr }).toEqual({ code: 1, stderr: expect.stringMatching(/"broken" is .*no-such-command/) });
   });
 
   test('prompts are listed with their arguments, and got', async () => {

@@ -86,7 +86,7 @@ test('a file that is not this run is refused and left as it is', async () => {
   await expect(run({ provider: 'openai' })).rejects.toThrow('with the provider anthropic');
   appendFileSync(transcript, '{"version":2,"type":"unheard-of"}\n');
   await expect(run()).rejects.toThrow('a later release wrote it');
-  for (const text of ['My notes', '{"version":1}\n', 'null\n']) {
+  for (const text of ['My notes', '{"version":1}\n', 'null\n', '{"version":1}\r{"version":1}\r']) {
     writeFileSync(transcript, text);
     await expect(run()).rejects.toThrow('line 1 is not a step');
     expect(readFileSync(transcript, 'utf8')).toBe(text);

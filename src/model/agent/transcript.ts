@@ -58,7 +58,7 @@ export class Transcript {
       const end = bytes.indexOf(0x0a, start) + 1;
       const line = new TextDecoder().decode(bytes.subarray(start, end || undefined)).trim();
       const record = parseJson(line);
-      if (record === undefined && end === 0 && LINE_START.startsWith(line.slice(0, LINE_START.length))) return start;
+      if (record === undefined && end === 0 && isStartOfRecord(line)) return start;
       if (line !== '') this.#apply(record, number);
       start = end || bytes.length;
     }
@@ -72,6 +72,11 @@ export class Transcript {
     if (!data || isStarted === (data.type === 'start')) throw new Error(`line ${lineNumber} is not a step of a run`);
     this.history.apply(data);
   }
+}
+
+/** No record holds a carriage return, so a file with only those between its records is not mistaken for one. */
+function isStartOfRecord(line: string): boolean {
+  return LINE_START.startsWith(line.slice(0, LINE_START.length)) && !line.includes('\r');
 }
 
 function checkAlone({ path, fd, size }: { path: string; fd: number; size: number }): void {
