@@ -6,6 +6,7 @@ import { withFileLock } from './file-lock.js';
 import { ifMissing, sweep, writeAtomically } from './files.js';
 import type { RecordKind, Store, Stored } from './port.js';
 import { type Decoded, decodeRecord, encodeRecord } from './record.js';
+import { inTurn } from './turns.js';
 
 const POLL_MS = 500;
 const SWEEP_EVERY_MS = 60_000;
@@ -129,15 +130,6 @@ export class FileStore implements Store {
     const folder = join(this.#folder, kind.name);
     await sweep(folder, kind).catch((error) => this.#warn(`Could not clear out ${folder}: ${error.message}`));
   }
-}
-
-/** Runs `work` after all earlier work on the same path has ended. */
-function inTurn<Result>(turns: Map<string, Promise<unknown>>, path: string, work: () => Promise<Result>) {
-  const result = (turns.get(path) ?? Promise.resolve()).then(work);
-  const leave = () => turns.get(path) === turn && turns.delete(path);
-  const turn: Promise<unknown> = result.then(leave, leave);
-  turns.set(path, turn);
-  return result;
 }
 
 function fileNameOf(key: string): string {

@@ -2,6 +2,8 @@ import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
 import { FileStore } from './file-store.js';
 import type { Store } from './port.js';
+import { KEY_VARIABLE } from './redis/cipher.js';
+import { RedisStore } from './redis/redis-store.js';
 
 export function defaultStateDir(env: Record<string, string | undefined> = process.env, home = homedir()): string {
   if (env.SIGNALBOX_STATE_DIR) return resolve(env.SIGNALBOX_STATE_DIR);
@@ -11,20 +13,15 @@ export function defaultStateDir(env: Record<string, string | undefined> = proces
   return join(isAbsolute(base) ? base : join(home, '.local', 'state'), 'signalbox');
 }
 
-/** Touches no disk until the store is first used. */
-export function openStore(options: { stateDir: string; url?: string; warn(message: string): void }): Store {
-  return options.url ? unavailableStore() : new FileStore(resolve(options.stateDir), options.warn);
-}
-
-function unavailableStore(): Store {
-  const refuse = () => Promise.reject(new Error('This build has no Redis store. Remove "store" from the config.'));
-  return {
-    read: refuse,
-    list: refuse,
-    write: refuse,
-    remove: refuse,
-    withLock: refuse,
-    watch: () => () => {},
-    close: async () => {},
-  };
+/** Touches no disk and no network until the store is first used. Throws a `ConfigError` for a bad URL or key. */
+export function openStore({
+  stateDir,
+  url,
+  warn,
+}: {
+  stateDir: string;
+  url?: string;
+  warn(message: string): void;
+}): Store {
+  return url ? new RedisStore(new URL(url), process.env[KEY_VARIABLE], warn) : new FileStore(resolve(stateDir), warn);
 }

@@ -2,8 +2,8 @@
 import { z } from 'zod';
 import { openStore } from '../../dist/src/store/open.js';
 
-const [stateDir, job, times] = process.argv.slice(2);
-const store = openStore({ stateDir, warn: console.error });
+const [options, job, times] = process.argv.slice(2);
+const store = openStore({ ...JSON.parse(options), warn: console.error });
 const kind = { name: 'things', version: 1, schema: z.any() };
 
 if (job === 'count') {

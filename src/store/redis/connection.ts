@@ -1,0 +1,117 @@
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ConfigError } from '../../config/errors.js';
+import { openSocket, type Send, type Socket } from './socket.js';
+
+const RETRY_MS = 250;
+/** Finds a connection that has died silently, which would otherwise just bring no changes. */
+const PING_MS = 5000;
+
+export interface ConnectionHooks {
+  /** Runs on every new socket, before any other command. */
+  prepare(send: Send): Promise<void>;
+  onConnected(): void;
+  onChange(name: string): void;
+  warn(message: string): void;
+}
+
+/** Stays connected from its first use until it is closed. While Redis is away, a command fails at once. */
+export class Connection {
+  /** Where Redis is, without the password. */
+  readonly address: string;
+  /** Channels are common to all of a server's databases, so this one names its own. */
+  readonly channel: string;
+  /** When the last outage ended, by `performance.now()`. */
+  returnedAt = -Infinity;
+  readonly #url: URL;
+  readonly #hooks: ConnectionHooks;
+  readonly #sending = new Set<Promise<unknown>>();
+  #firstAttempt?: Promise<void>;
+  #attempt?: AbortController;
+  #socket?: Socket;
+  #outage?: string;
+  #isClosed = false;
+
+  constructor(url: URL, hooks: ConnectionHooks) {
+    if (!url.hostname || !/^\/?\d*$/.test(url.pathname)) {
+      throw new ConfigError('"store" must have the form redis://[USER:PASSWORD@]HOST[:PORT][/DATABASE NUMBER].');
+    }
+    this.#url = url;
+    this.#hooks = hooks;
+    this.address = url.host;
+    this.channel = `signalbox:changes:${Number(url.pathname.slice(1))}`;
+  }
+
+  /** Commands reach Redis in the order of the calls. */
+  readonly send: Send = <Reply>(...command: string[]) => {
+    if (this.#isClosed) return Promise.reject(new Error('The store is closed.'));
+    this.#firstAttempt ??= new Promise((attempted) => void this.#stayConnected(attempted));
+    const reply = this.#firstAttempt.then(() => this.#sendNow<Reply>(command));
+    const forget = () => this.#sending.delete(reply);
+    this.#sending.add(reply);
+    reply.then(forget, forget);
+    return reply;
+  };
+
+  /** Lets the commands that were given end first. */
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await Promise.allSettled(this.#sending);
+    this.#attempt?.abort();
+  }
+
+  async #sendNow<Reply>(command: string[]): Promise<Reply> {
+    const socket = this.#socket;
+    if (!socket) throw new Error(this.#outage);
+    try {
+      return await socket.send<Reply>(...command);
+    } catch (error) {
+      if (socket.ended.aborted) throw new Error(this.#describeOutage(socket.ended.reason));
+      throw new Error(`The Redis store at ${this.address} refused a command: ${causeOf(error)}.`);
+    }
+  }
+
+  async #stayConnected(attempted: () => void): Promise<void> {
+    while (!this.#isClosed) {
+      const attempt = new AbortController();
+      this.#attempt = attempt;
+      await this.#serve(attempt, attempted).catch((error) => attempt.abort(error));
+      this.#socket = undefined;
+      const isNews = this.#outage === undefined;
+      this.#outage = this.#describeOutage(attempt.signal.reason);
+      if (isNews && !this.#isClosed) {
+        this.#hooks.warn(`${this.#outage} Until it is back, calls go on with what is known, and nothing is stored.`);
+      }
+      attempted();
+      await sleep(RETRY_MS * (0.5 + Math.random()), undefined, { ref: false });
+    }
+  }
+
+  /** Lasts as long as one socket. */
+  async #serve(attempt: AbortController, onConnected: () => void): Promise<void> {
+    const ended = once(attempt.signal, 'abort');
+    const socket = await openSocket(this.#url, this.channel, this.#hooks.onChange, attempt);
+    await this.#hooks.prepare(socket.send);
+    this.#socket = socket;
+    if (this.#outage !== undefined) {
+      this.#outage = undefined;
+      this.returnedAt = performance.now();
+      this.#hooks.warn(`The Redis store at ${this.address} is back.`);
+    }
+    onConnected();
+    this.#hooks.onConnected();
+    const pings = setInterval(() => socket.send('PING').catch(() => {}), PING_MS).unref();
+    await ended;
+    clearInterval(pings);
+  }
+
+  #describeOutage(error: unknown): string {
+    return `The Redis store at ${this.address} is unavailable: ${causeOf(error)}.`;
+  }
+}
+
+/** A failure to reach several addresses has only a code. */
+function causeOf(error: unknown): string {
+  const { message, code } = error as NodeJS.ErrnoException;
+  return (message || code || 'the connection failed').replace(/\.$/, '');
+}
