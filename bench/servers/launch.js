@@ -2,6 +2,12 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 
+// A frozen one would not notice that we have gone.
+const running = new Set();
+process.on('exit', () => {
+  for (const child of running) child.kill('SIGKILL');
+});
+
 const pathOf = (file) => fileURLToPath(new URL(file, import.meta.url));
 
 export const bareStdio = (options = {}) => ({
@@ -14,7 +20,8 @@ export const sdkStdio = () => ({ command: process.execPath, args: [pathOf('sdk.j
 /** Starts a process that serves any number of bare servers. `entry` gives the config entry of one. */
 export async function startHttp(options = {}) {
   const child = fork(pathOf('http.js'), [JSON.stringify(options)], { execArgv: [] });
-  const exited = once(child, 'exit');
+  const exited = once(child, 'exit').then(() => running.delete(child));
+  running.add(child);
   const [port] = await Promise.race([once(child, 'message'), exited.then(() => [])]);
   if (!port) throw new Error('The HTTP server ended before it listened.');
   return {

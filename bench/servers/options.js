@@ -6,7 +6,5 @@ export function readOptions() {
   if (!journal) return options;
   const file = openSync(journal, 'a');
   // Written at once, so that not even SIGKILL loses the record of a call that ran.
-  const record = (line) => writeSync(file, `${line}\n`);
-  record(`pid ${process.pid}`);
-  return { ...options, onRun: (text) => record(`ran ${text}`) };
+  return { ...options, onRun: (text) => writeSync(file, `${text}\n`) };
 }

@@ -1,0 +1,61 @@
+import { execFileSync } from 'node:child_process';
+import { existsSync, readFileSync } from 'node:fs';
+import { atLeast, atMost, report, whole } from '../report.js';
+import { sandbox } from '../sandbox.js';
+
+/** For timers that fire late on a busy machine. */
+const LATENESS_MS = 250;
+const FAULTS_PER_SECOND = 0.5;
+const EXAMPLES = 5;
+/** What these faults can cause. Any other error blames the caller or the server for something that they did not do. */
+const EXPECTED_CODES = ['timeout', 'cancelled', 'unavailable', 'connection-lost'];
+
+/** Holds what the callers were told against what the servers recorded. */
+export function judge({ seconds, faults, unwell, targets, calls, timeoutMs }) {
+  const ran = targets.flatMap(({ name, journal }) => linesOf(journal).map((text) => ({ name, text })));
+  const runs = tally(ran.map(({ text }) => text));
+  const answered = calls.filter(({ reply }) => reply !== undefined);
+  // A call has its timeout once to be sent, and afresh to run.
+  const deadlineOf = ({ error }) => (error?.delivery === 'not-sent' ? 1 : 2) * timeoutMs + LATENESS_MS;
+  const outcomes = calls.flatMap(({ error }) => (error ? [`${error.code}/${error.delivery}`] : []));
+
+  report('faults', faults.length, { unit: '', target: atLeast(seconds * FAULTS_PER_SECOND), detail: summary(faults) });
+  report('calls', calls.length, { unit: '', detail: summary(outcomes) });
+  // Failing every call unsent would keep all the promises below.
+  report('calls answered', answered.length, { unit: '', target: atLeast(calls.length / 2) });
+  const violations = {
+    'calls not settled by their deadline': calls.filter((call) => !(call.ms <= deadlineOf(call))),
+    'calls that ran twice': calls.filter(({ text }) => runs.get(text) > 1),
+    'not-sent calls that ran': calls.filter(({ text, error }) => error?.delivery === 'not-sent' && runs.has(text)),
+    'calls that ran at the wrong server': ran.filter(({ name, text }) => !text.startsWith(`${name}#`)),
+    'replies to the wrong caller': answered.filter(({ text, reply }) => reply !== text),
+    'replies to calls that never ran': answered.filter(({ text }) => !runs.has(text)),
+    'errors that fit no fault': calls.filter(({ error }) => error && !EXPECTED_CODES.includes(error.code)),
+    'servers not ready at the end': unwell,
+    'processes left': processesLeft(),
+  };
+  for (const [label, cases] of Object.entries(violations)) {
+    report(label, cases.length, { unit: '', target: atMost(0) });
+    for (const example of cases.slice(0, EXAMPLES)) console.log(`    ${JSON.stringify(example)}`);
+  }
+}
+
+const linesOf = (file) => (existsSync(file) ? readFileSync(file, 'utf8').split('\n').slice(0, -1) : []);
+
+/** Our own children, and orphans too: every server has the sandbox among its arguments. */
+function processesLeft() {
+  const rows = execFileSync('ps', ['-A', '-ww', '-o', 'ppid=,args='], { encoding: 'utf8' }).split('\n');
+  const isChild = (row) => Number.parseInt(row, 10) === process.pid && !row.includes('ppid=');
+  return rows.filter((row) => row.includes(sandbox) || isChild(row));
+}
+
+function tally(items) {
+  const counts = new Map();
+  for (const item of items) counts.set(item, (counts.get(item) ?? 0) + 1);
+  return counts;
+}
+
+function summary(items) {
+  const counts = [...tally(items)].sort(([, a], [, b]) => b - a);
+  return counts.map(([item, count]) => `${whole(count)} ${item}`).join(', ');
+}

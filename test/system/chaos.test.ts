@@ -1,0 +1,14 @@
+import { expect, test } from 'vitest';
+import { fixture, launch } from '../fixtures/harness.js';
+
+test.skipIf(process.platform === 'win32')(
+  'every promise holds while servers are killed, frozen and changed',
+  async () => {
+    const args = [fixture('../../bench/chaos.js'), '--seed', '1', '--seconds', '30'];
+    const { code, stdout, stderr } = await launch(process.execPath, args).ended;
+
+    expect(code, stdout + stderr).toBe(0);
+    expect(stdout).toMatch(/processes left +0 /);
+    for (const fault of ['kill', 'freeze', 'disconnect', 'change', 'reload']) expect(stdout).toContain(fault);
+  },
+);
