@@ -1,9 +1,10 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { PassThrough } from 'node:stream';
+import { text } from 'node:stream/consumers';
 import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
 import { createGateway } from 'mcp-signalbox';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { connect, desk, mountOnce, said, send, TOKEN, wireClient } from '../fixtures/gateway/clients.js';
 import { fixture, launch, start, untilState } from '../fixtures/harness.js';
 
@@ -91,6 +92,23 @@ test('a pair of streams is served to its end, past lines that are malformed', as
     { id: 1, result: {} },
     { id: 2, result: { tools: [] } },
   ]);
+});
+
+test('a client on streams that does not read is not read from, and loses no reply', async () => {
+  const run = vi.fn(() => ({ content: [{ type: 'text', text: 'x'.repeat(600_000) }] }));
+  const runtime = start({}, { builtins: [{ name: 'big', description: '', inputSchema: { type: 'object' }, run }] });
+  const [input, output] = [new PassThrough(), new PassThrough()];
+  const served = (await createGateway(runtime)).serve(input, output);
+  for (let id = 0; id < 20; id++) {
+    input.write(`${JSON.stringify({ jsonrpc: '2.0', id, method: 'tools/call', params: { name: 'big' } })}\n`);
+    await expect.poll(() => run.mock.calls.length > id || input.isPaused(), { interval: 1 }).toBe(true);
+  }
+  input.end();
+  expect(run.mock.calls.length).toBeLessThan(5);
+  const replies = text(output);
+  await served;
+  output.end();
+  expect((await replies).trim().split('\n')).toHaveLength(20);
 });
 
 test('deferred tools are found by search and called through one tool, under their own rules', async () => {

@@ -39,7 +39,7 @@ export function approvalQuestion({ tool, args, reason }: ApprovalRequest): Serve
   const hidden = text.length - MAX_SHOWN_ARGUMENTS;
   const message = [
     printable(`Allow ${tool.definition.name}${tool.server === null ? '' : ` on ${tool.server}`}?`),
-    printable(reason),
+    printable(`You are asked because of ${reason}.`),
     `Arguments: ${printableLines(text.slice(0, MAX_SHOWN_ARGUMENTS))}`,
     ...(hidden > 0 ? [`(${hidden} more characters are not shown.)`] : []),
   ].join('\n');
