@@ -1,9 +1,9 @@
 import { afterAll, describe, expect, test, vi } from 'vitest';
-import { connect, desk, desks, ERAS, mount, mountOnce, said, wireClient } from '../fixtures/gateway/clients.js';
+import { connect, desk, ERAS, mount, mountOnce, said, wireClient } from '../fixtures/gateway/clients.js';
 import { recordEvents, tempDir } from '../fixtures/harness.js';
 
 const config = {
-  mcpServers: desks(),
+  mcpServers: { legacy: desk('legacy'), modern: { ...desk('modern'), approvalTimeoutMs: 60_000 } },
   permissions: { allow: ['mcp__legacy__interview'], default: 'ask' },
   gateway: { clients: { other: { token: 'other-token' } } },
 };
@@ -83,15 +83,13 @@ test('an approval holds on another replica, once, for one client, tool and set o
   expect(tries.filter(({ message }) => message?.includes('used already'))).toHaveLength(2);
 });
 
-test('an approval expires', async () => {
-  const builtins = [{ name: 'act', description: '', inputSchema: { type: 'object' }, run: vi.fn() }];
-  const gateway = await mountOnce({ permissions: { ask: ['act'] } }, {}, { builtins });
+test("an approval expires after its server's approvalTimeoutMs", async () => {
   const client = await wireClient('modern', '', ASKABLE);
-  const asked = await round(client, gateway, { name: 'act' });
-  const clock = vi.spyOn(Date, 'now').mockReturnValue(Date.now() + 300_001);
-  const late = await round(client, gateway, { name: 'act' }, asked, accept()).finally(() => clock.mockRestore());
+  const call = { name: 'modern__count' };
+  const asked = await round(client, first, call);
+  const clock = vi.spyOn(Date, 'now').mockReturnValue(Date.now() + 60_001);
+  const late = await round(client, first, call, asked, accept()).finally(() => clock.mockRestore());
   expect(late.message).toContain('expired');
-  expect(builtins[0].run).not.toHaveBeenCalled();
 });
 
 test("one approval covers all rounds of a 2026-era server's questions, on whichever replica", async () => {

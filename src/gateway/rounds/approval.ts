@@ -15,6 +15,8 @@ export class RoundApproval {
   questions?: Record<string, ServerRequest>;
   /** What the next round needs to know. */
   carried?: RoundState['approval'];
+  /** How long `carried` holds, by the settings of the tool's server. */
+  ttlMs?: number;
   readonly #round: Round;
   readonly #answeredFor?: string;
 
@@ -36,6 +38,8 @@ export class RoundApproval {
       // An answer about a tool that has changed since is no answer.
       const answer = tool === this.#answeredFor ? this.granted : await ask(request);
       this.carried = { tool, granted: answer === true };
+      const { servers, defaults } = surface.internals.config();
+      this.ttlMs = (servers.find(({ name }) => name === request.tool.server)?.settings ?? defaults).approvalTimeoutMs;
       return answer;
     };
   }

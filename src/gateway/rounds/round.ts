@@ -13,7 +13,7 @@ import { resumeElsewhere } from './relay.js';
 import type { RoundState } from './state-seal.js';
 
 const MAX_PARKED = 1000;
-/** For a state that holds nothing but the server's own. */
+/** For a state that carries no approval. */
 const PLAIN_STATE_TTL_MS = 3_600_000;
 
 /** One request of a 2026-era client. It may be the first of a call, or bring the answers to an earlier one. */
@@ -72,21 +72,19 @@ export async function runRound(round: Round, send: (options: FaceOptions) => Pro
     );
     const inputRequests = approval.questions;
     if (inputRequests) {
-      const next = await seal(round, { inner: state?.inner, approval: approval.carried });
+      const next = await seal(round, { inner: state?.inner, approval: approval.carried }, approval.ttlMs);
       return { resultType: 'input_required', inputRequests, requestState: next };
     }
     if (result.resultType !== 'input_required') return result;
     // The server sees one client in all of ours, so its state is bound to the caller here.
     const inner = typeof result.requestState === 'string' ? result.requestState : undefined;
     if (inner === undefined && !approval.carried) return result;
-    return { ...result, requestState: await seal(round, { inner, approval: approval.carried }) };
+    return { ...result, requestState: await seal(round, { inner, approval: approval.carried }, approval.ttlMs) };
   });
 }
 
-function seal(round: Round, state: RoundState): Promise<string> {
-  const { hub } = round.surface;
-  const ttlMs = state.approval ? hub.internals.config().defaults.approvalTimeoutMs : PLAIN_STATE_TTL_MS;
-  return hub.seal.close(state, scopeOf(round), ttlMs);
+function seal(round: Round, state: RoundState, ttlMs = PLAIN_STATE_TTL_MS): Promise<string> {
+  return round.surface.hub.seal.close(state, scopeOf(round), ttlMs);
 }
 
 function scopeOf({ surface, exchange: { method, params } }: Round): string {
