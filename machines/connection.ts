@@ -92,7 +92,7 @@ export const connectionMachine = connectionSetup.createMachine({
           entry: ['cancelGrace', 'countConnection'],
           exit: 'startGrace',
           on: {
-            LOST: { guard: 'expired', target: '#connection.planning', actions: 'noteLoss' },
+            LOST: { guard: 'expired', target: '#connection.live', reenter: true, actions: 'noteLoss' },
             SILENT: { actions: note({ silent: true }) },
             HEARD: { actions: note({ silent: false }) },
             UNUSED: '#connection.idle.asleep',

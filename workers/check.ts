@@ -6,7 +6,7 @@ export interface Check {
   schema: string;
   /** As JSON. */
   value: string;
-  parseStrings: boolean;
+  mend: boolean;
 }
 
 const LIMIT_MS = 1000;
@@ -14,8 +14,8 @@ const sandbox = createContext({ work: undefined });
 const script = new Script('work()');
 
 /** V8 stops a script at its timeout even inside a regular expression, so the limit counts this check alone. */
-export default function check({ schema, value, parseStrings }: Check): Verdict {
-  sandbox.work = () => judge(validatorOf(schema), JSON.parse(value), parseStrings);
+export default function check({ schema, value, mend }: Check): Verdict {
+  sandbox.work = () => judge(validatorOf(schema), JSON.parse(value), mend);
   try {
     return script.runInContext(sandbox, { timeout: LIMIT_MS });
   } catch (error) {

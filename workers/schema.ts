@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import type { Ajv, ErrorObject, Options, ValidateFunction } from 'ajv';
 
 export type Verdict =
-  /** `value` is the one given, or a copy in which misplaced strings are parsed. */
+  /** `value` is the one given, or a mended copy. */
   | { kind: 'valid'; value: unknown }
   | { kind: 'invalid'; problems: string[] }
   | { kind: 'uncompilable'; reason: string }
@@ -12,6 +12,11 @@ const MAX_COMPILED = 500;
 const MAX_PROBLEMS = 8;
 const MAX_PARSE_ROUNDS = 4;
 const STRING_KEYWORDS = ['minLength', 'maxLength', 'pattern'];
+const BOUNDS = [
+  ['exclusiveMinimum', 'minimum'],
+  ['exclusiveMaximum', 'maximum'],
+] as const;
+const NAMED_PROPERTY = /\/properties\/[^/]+\/type$/;
 const OPTIONS: Options = {
   ...{ strict: false, meta: false, validateSchema: false, validateFormats: false, logger: false },
   ...{ allErrors: true, ownProperties: true, messages: true, multipleOfPrecision: 9 },
@@ -25,20 +30,20 @@ const compiled = new Map<string, ValidateFunction | string>();
 export function validatorOf(schema: string): ValidateFunction | string {
   let validator = compiled.get(schema);
   if (validator === undefined) {
-    validator = compile(JSON.parse(schema));
+    validator = compile(JSON.parse(schema, withNumericBounds));
     if (compiled.size >= MAX_COMPILED) compiled.delete(compiled.keys().next().value as string);
     compiled.set(schema, validator);
   }
   return validator;
 }
 
-/** With `parseStrings`, a string where the schema forbids one is read as JSON, as models often mean it. */
-export function judge(validate: ValidateFunction | string, value: unknown, parseStrings: boolean): Verdict {
+/** With `mend`, as models often mean it, a forbidden string is read as JSON and a forbidden null as a field left out. */
+export function judge(validate: ValidateFunction | string, value: unknown, mend: boolean): Verdict {
   if (typeof validate === 'string') return { kind: 'uncompilable', reason: validate };
   let current = value;
   for (let round = 0; !validate(current); round++) {
     const errors = validate.errors ?? [];
-    const parsed = parseStrings && round < MAX_PARSE_ROUNDS ? withStringsParsed(current, errors) : undefined;
+    const parsed = mend && round < MAX_PARSE_ROUNDS ? mended(current, errors) : undefined;
     if (!parsed) return { kind: 'invalid', problems: describe(errors) };
     current = parsed.value;
   }
@@ -55,6 +60,16 @@ function compile({ $schema, $async: _, ...schema }: Record<string, unknown>): Va
   }
 }
 
+/** Draft-04 marks a bound as exclusive with a flag, where later drafts give the bound itself. */
+function withNumericBounds(_key: string, node: Record<string, unknown> | null): unknown {
+  for (const [flag, bound] of BOUNDS) {
+    if (typeof node?.[flag] !== 'boolean') continue;
+    if (node[flag] && typeof node[bound] === 'number') node[flag] = node[bound];
+    else delete node[flag];
+  }
+  return node;
+}
+
 // Servers write patterns for other engines, and the `u` flag refuses harmless escapes such as `\_`.
 function lenientRegExp(pattern: string, flags: string): RegExp {
   try {
@@ -64,14 +79,14 @@ function lenientRegExp(pattern: string, flags: string): RegExp {
   }
 }
 
-function withStringsParsed(value: unknown, errors: ErrorObject[]): { value: unknown } | undefined {
+function mended(value: unknown, errors: ErrorObject[]): { value: unknown } | undefined {
   const takesString = new Set(
     errors.filter(({ keyword }) => STRING_KEYWORDS.includes(keyword)).map((it) => it.instancePath),
   );
   const paths = errors.filter(({ keyword, instancePath }) => keyword === 'type' && !takesString.has(instancePath));
   const root = { value: JSON.parse(JSON.stringify(value)) };
   let changed = false;
-  for (const { instancePath } of paths) {
+  for (const { instancePath, schemaPath } of paths) {
     const keys = ['value', ...keysOf(instancePath)];
     const key = keys.pop() as string;
     const parent = keys.reduce(
@@ -79,8 +94,9 @@ function withStringsParsed(value: unknown, errors: ErrorObject[]): { value: unkn
       root as Record<string, unknown>,
     );
     const parsed = parseText(parent?.[key]);
-    if (parsed === undefined) continue;
-    parent[key] = parsed;
+    if (parsed !== undefined) parent[key] = parsed;
+    else if (parent?.[key] === null && NAMED_PROPERTY.test(schemaPath)) delete parent[key];
+    else continue;
     changed = true;
   }
   return changed ? root : undefined;

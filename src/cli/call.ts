@@ -4,6 +4,8 @@ import type { RuntimeConfig } from '../config/schema.js';
 import { isObject } from '../text/json.js';
 import { labelIn, serverLabel } from '../text/names.js';
 import { messageOf, printable } from '../text/printable.js';
+import { parsePair } from './flags.js';
+import { reportOutcome } from './outcome.js';
 import { type SourceFlags, withSource } from './source.js';
 import { print, printJson, tell, UsageError } from './terminal.js';
 
@@ -20,13 +22,7 @@ export async function call(name: string, words: string[], flags: SourceFlags & {
       onProgress: ({ progress, total, message }) =>
         tell(printable(`progress: ${progress}${total === undefined ? '' : `/${total}`} ${message ?? ''}`.trim())),
     });
-    if (flags.json) printJson(outcome);
-    else {
-      for (const warning of outcome.warnings ?? []) tell(`warning: ${warning}`);
-      if (outcome.ok) printResult(outcome.result);
-      else tell(`${outcome.error.code}: ${outcome.error.message}`);
-    }
-    return outcome.ok ? 0 : 1;
+    return reportOutcome(outcome, flags.json, printResult);
   });
 }
 
@@ -43,12 +39,7 @@ async function parseArguments(words: string[]): Promise<Record<string, unknown>>
     }
     throw new UsageError('The arguments must be a JSON object.');
   }
-  const pairs = words.map((word) => {
-    const at = word.indexOf('=');
-    if (at < 1) throw new UsageError(`Expected key=value or one JSON object, not "${word}".`);
-    return [word.slice(0, at), word.slice(at + 1)];
-  });
-  return Object.fromEntries(pairs);
+  return Object.fromEntries(words.map(parsePair));
 }
 
 /** One call needs one server. */

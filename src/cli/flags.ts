@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { UsageError } from './terminal.js';
 
 export interface Flags {
   config?: string;
@@ -21,4 +22,10 @@ export function addCommand(program: Command, usage: string, description: string)
 export function wholeNumber(text: string): number {
   if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError('Expected a whole number above 0.');
   return Number(text);
+}
+
+export function parsePair(word: string): [key: string, value: string] {
+  const at = word.indexOf('=');
+  if (at < 1) throw new UsageError(`Expected key=value, not "${word}".`);
+  return [word.slice(0, at), word.slice(at + 1)];
 }

@@ -3,7 +3,7 @@ import type { Registry } from '../contract/registry.js';
 import type { Runtime } from '../contract/runtime.js';
 import type { Flags } from './flags.js';
 import { withRuntime } from './session.js';
-import { downServers, NO_SERVERS } from './status.js';
+import { NO_SERVERS, reportDownServers } from './status.js';
 import { formatTable, printJson, tell } from './terminal.js';
 
 interface Listing {
@@ -55,9 +55,6 @@ function show(flags: Flags, list: (registry: Registry, runtime: Runtime) => List
     if (flags.json) printJson(json);
     else if (rows.length === 0) tell(Object.keys(registry.servers).length === 0 ? NO_SERVERS : ifEmpty);
     else process.stdout.write(`${formatTable(header, rows, process.stdout.columns).join('\n')}\n`);
-    const down = downServers(registry);
-    for (const [name, { state, cause }] of down)
-      tell(`The server "${name}" is ${state}. ${cause?.message ?? ''}`.trim());
-    return down.length > 0 ? 1 : 0;
+    return reportDownServers(registry);
   });
 }

@@ -2,9 +2,10 @@ import type { RuntimeConfig } from '../config/schema.js';
 import type { Outcome } from '../contract/outcome.js';
 import type { Runtime } from '../contract/runtime.js';
 import { renderContent } from '../model/results/content.js';
-import type { Flags } from './flags.js';
+import { type Flags, parsePair } from './flags.js';
+import { reportOutcome } from './outcome.js';
 import { withRuntime } from './session.js';
-import { print, printJson, tell, UsageError } from './terminal.js';
+import { print, tell, UsageError } from './terminal.js';
 
 const OPTIONS = { caller: 'cli' };
 
@@ -43,19 +44,6 @@ function ask<Result>(
     );
   }
   return withRuntime(flags, { adjust, quiet: true }, async ({ runtime }) => {
-    const outcome = await request(runtime);
-    if (flags.json) printJson(outcome);
-    else {
-      for (const warning of outcome.warnings ?? []) tell(`warning: ${warning}`);
-      if (outcome.ok) show(outcome.result);
-      else tell(`${outcome.error.code}: ${outcome.error.message}`);
-    }
-    return outcome.ok ? 0 : 1;
+    return reportOutcome(await request(runtime), flags.json, show);
   });
-}
-
-function parsePair(word: string): [string, string] {
-  const at = word.indexOf('=');
-  if (at < 1) throw new UsageError(`Expected key=value, not "${word}".`);
-  return [word.slice(0, at), word.slice(at + 1)];
 }

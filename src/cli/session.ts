@@ -8,6 +8,7 @@ import { approveInTerminal } from './ask-approval.js';
 import { elicitInTerminal } from './elicit.js';
 import type { Flags } from './flags.js';
 import { loadForCommand } from './load.js';
+import { withoutOwnEntries } from './own-entries.js';
 import { reloadOnChange } from './reload.js';
 import { untilStopped } from './signals.js';
 import { hasTerminal, tell } from './terminal.js';
@@ -18,7 +19,7 @@ export interface SessionOptions {
   drainMs?: number;
   /** False where stdin is not a person's. */
   interactive?: boolean;
-  /** Applied to the config each time that it is loaded. */
+  /** Applied to the config each time that it is loaded. The default leaves out an entry that starts Signalbox. */
   adjust?(config: RuntimeConfig): RuntimeConfig;
   runtime?: RuntimeOptions;
   /** Leaves out the advice on rules, which needs every server's tools. */
@@ -34,7 +35,7 @@ export interface Session {
 /** Gives a command its runtime, and closes it afterwards. What `work` gives is the exit code. */
 export async function withRuntime(
   flags: Flags,
-  { longRunning, drainMs, interactive = true, adjust = (config) => config, runtime: options, quiet }: SessionOptions,
+  { longRunning, drainMs, interactive = true, adjust = withoutOwnEntries, runtime: options, quiet }: SessionOptions,
   work: (session: Session) => Promise<number | undefined>,
 ): Promise<void> {
   const { config } = await loadForCommand(flags, { ask: interactive });

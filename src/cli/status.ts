@@ -28,7 +28,14 @@ export function showStatus(flags: SourceFlags & { timeout?: number }): Promise<v
   });
 }
 
-export function downServers({ servers }: Registry): [string, ServerStatus][] {
+/** Names each server that is missing from a listing, and gives the exit code. */
+export function reportDownServers(registry: Registry): number {
+  const down = downServers(registry);
+  for (const [name, { state, cause }] of down) tell(`The server "${name}" is ${state}. ${cause?.message ?? ''}`.trim());
+  return down.length > 0 ? 1 : 0;
+}
+
+function downServers({ servers }: Registry): [string, ServerStatus][] {
   return Object.entries(servers).filter(([, { state }]) => ['failed', 'connecting', 'authenticating'].includes(state));
 }
 

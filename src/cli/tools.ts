@@ -1,6 +1,6 @@
 import { shorten } from '../text/printable.js';
 import { type SourceFlags, settledSnapshot, withSource } from './source.js';
-import { downServers, NO_SERVERS } from './status.js';
+import { NO_SERVERS, reportDownServers } from './status.js';
 import { type Cell, formatTable, printJson, tell } from './terminal.js';
 
 const STYLES = { allow: 'green', ask: 'yellow', deny: 'red' } as const;
@@ -34,9 +34,6 @@ export function showTools(flags: SourceFlags & { timeout?: number }): Promise<vo
       const lines = formatTable(['TOOL', 'DECISION', 'BECAUSE', 'DESCRIPTION'], cells, process.stdout.columns);
       process.stdout.write(`${lines.join('\n')}\n`);
     }
-    const down = downServers(registry);
-    for (const [name, { state, cause }] of down)
-      tell(`The server "${name}" is ${state}. ${cause?.message ?? ''}`.trim());
-    return down.length > 0 ? 1 : 0;
+    return reportDownServers(registry);
   });
 }

@@ -9,7 +9,7 @@ import { StdioTransport } from './stdio/transport.js';
 import type { Receiver, Transport } from './transport.js';
 
 /** Some older servers never answer a method that they do not know. */
-const DISCOVERY_MS = 3000;
+const DISCOVERY_MS = 10_000;
 const BUSY_STATUSES = [429, 502, 503, 504];
 
 export interface Opening {
@@ -87,7 +87,9 @@ async function chooseEra({ spec, memory }: LinkHost, context: SessionContext, us
   if (first === 'modern') {
     const answer = await (pinned
       ? openModernSession(context, { interrupted: false })
-      : within(DISCOVERY_MS, (waiter) => openModernSession(context, waiter)));
+      : within(Math.min(DISCOVERY_MS, spec.settings.connectTimeoutMs / 3), (waiter) =>
+          openModernSession(context, waiter),
+        ));
     const isFinal = 'profile' in answer || (answer.fault && !mayBeWrongProtocol(answer.fault.cause));
     if (pinned || isFinal) return settle('modern', answer);
   }

@@ -22,8 +22,9 @@ export class Observer {
     private readonly logger: Logger | undefined,
   ) {
     queueMicrotask(() => {
-      for (const event of this.early ?? []) this.deliver(event);
+      const { early = [] } = this;
       this.early = undefined;
+      for (const event of early) this.deliver(event);
     });
   }
 

@@ -48,7 +48,7 @@ export function ruleProblem(text: string): string | undefined {
     const meansMcp = /^\^?mcp[_:.-]/i.test(pattern) || /^[\w-]+__[\w*.-]+$/.test(pattern);
     return meansMcp ? `a rule for a server's tools starts with ${NAME_PREFIX}` : undefined;
   }
-  if (pattern.endsWith('__')) return 'it ends before naming a server or tool; write * for all';
+  if (splitsOf(pattern, 'narrow')[0]?.includes('')) return 'its server or its tool is left blank; write * for all';
   return REGEX_MARKS.test(pattern) ? 'the only wildcard is *, and a rule cannot test arguments' : undefined;
 }
 

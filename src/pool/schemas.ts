@@ -5,7 +5,7 @@ const MAX_INLINE_LENGTH = 8192;
 // References can recurse or multiply. A property that is only named like one of these has an object as its value.
 const RISKY_KEYWORD = /"(pattern|\$ref|\$dynamicRef|\$recursiveRef)":"|"uniqueItems":true|"patternProperties":/;
 
-type Checker = (value: unknown, parseStrings: boolean) => Verdict | Promise<Verdict>;
+type Checker = (value: unknown, mend: boolean) => Verdict | Promise<Verdict>;
 
 /** Checks plain schemas inline, and those that could stall the event loop in the pool. */
 export class Schemas {
@@ -13,13 +13,13 @@ export class Schemas {
 
   constructor(private readonly pool: Pool) {}
 
-  check(schema: object, value: unknown, parseStrings: boolean): Verdict | Promise<Verdict> {
+  check(schema: object, value: unknown, mend: boolean): Verdict | Promise<Verdict> {
     let checker = this.checkers.get(schema);
     if (!checker) {
       checker = this.checkerFor(JSON.stringify(schema));
       this.checkers.set(schema, checker);
     }
-    return checker(value, parseStrings);
+    return checker(value, mend);
   }
 
   /** Lets everything pass this schema from now on. */
@@ -29,9 +29,9 @@ export class Schemas {
 
   private checkerFor(schema: string): Checker {
     if (schema.length > MAX_INLINE_LENGTH || RISKY_KEYWORD.test(schema)) {
-      return (value, parseStrings) => this.pool.check({ schema, value: JSON.stringify(value), parseStrings });
+      return (value, mend) => this.pool.check({ schema, value: JSON.stringify(value), mend });
     }
     const validator = validatorOf(schema);
-    return (value, parseStrings) => judge(validator, value, parseStrings);
+    return (value, mend) => judge(validator, value, mend);
   }
 }

@@ -20,6 +20,8 @@ export class Call implements Errand {
   server: string | null = null;
   tool: ToolEntry | undefined = undefined;
   args: unknown = undefined;
+  /** What the rules said, before any hook or person. */
+  ruling: Explanation | undefined = undefined;
   decision: Explanation | undefined = undefined;
   warnings: string[] | undefined = undefined;
   /** What it is waiting for, to be named if it times out. */

@@ -69,6 +69,8 @@ export function faultFailure(call: Call, { code, delivery, cause }: Fault): Fail
 export function serverError(call: Call, rpc: RpcError): Failure {
   const what = `The server "${call.server}" answered ${call.name} with error ${rpc.code}: ${shorten(rpc.message, MAX_QUOTE_LENGTH)}`;
   const failure = new Failure('server-error', 'answered', what, 'Read the error before you repeat it.');
+  // A prompt or a resource is only read, so whether that ran is of no concern.
+  if (!call.tool) failure.error.message = what;
   failure.error.rpc = rpc;
   return failure;
 }

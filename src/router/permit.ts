@@ -11,6 +11,7 @@ import { aside, TIMED_OUT } from './side-work.js';
 
 export function refuseIfDenied(call: Call, tool: ToolEntry, decision: Explanation): void {
   call.tool = tool;
+  call.ruling = decision;
   const isInScope = call.scope.hasTool(tool);
   call.decision = isInScope ? decision : { action: 'deny', reason: "the caller's view" };
   if (!isInScope) throw refusal('denied', `${call.name} is not among this caller's tools.`);

@@ -17,13 +17,15 @@ export async function reachServer(context: RouterContext, call: Call, server: st
   await undefined;
   do {
     context.serverOf(server)?.send({ type: 'DEMAND' });
+    // Waiting out a silence is no attempt. If the server is then replaced, the call waits for that too.
+    const isSilent = ['ready', 'refreshing'].includes(directory.slice(server)?.status.state ?? '');
     const slice = await context.waiting.until(call, server, `the server "${server}" to be ready`, () => {
       const now = directory.slice(server);
       return now?.phase === 'pending' ? undefined : (now ?? null);
     });
     if (!slice)
       throw refusal('unavailable', `The server "${server}" was removed from the config.`, 'Go on without it.');
-    if (slice.phase === 'down' && slice.status.state !== 'idle') throw serverDown(slice);
+    if (slice.phase === 'down' && !isSilent && slice.status.state !== 'idle') throw serverDown(slice);
   } while (!openLink(context, server));
 }
 

@@ -11,6 +11,11 @@ import type { Lane } from './lanes.js';
 import { obtainApproval } from './permit.js';
 import { send } from './send.js';
 
+const RESULT_MEMBERS = new Map([
+  ['resources/read', 'contents'],
+  ['prompts/get', 'messages'],
+]);
+
 /** The way of a request for a prompt, a resource or a completion. It counts as a read-only use of the whole server. */
 export async function routeRequest(context: RouterContext, call: Call, server: string, params: Params) {
   const { registry } = context;
@@ -40,11 +45,18 @@ export async function routeRequest(context: RouterContext, call: Call, server: s
 
     await lane.takeSlot(call);
     const result = await send(context, call, method, { ...call.options.params, ...(call.args as Params) });
-    if (!isObject(result)) throw new Failure('malformed-result', 'answered', `The reply to ${method} is not a result.`);
+    const member = RESULT_MEMBERS.get(method);
+    const isWhole =
+      isObject(result) && (!member || result.resultType === 'input_required' || isListOfObjects(result[member]));
+    if (!isWhole) throw new Failure('malformed-result', 'answered', `The reply to ${method} is not a result.`);
     outcome = { ok: true, result };
   } catch (thrown) {
     outcome = failedOutcome(call, thrown);
   }
   lane?.leave(call);
   return conclude(context, call, outcome);
+}
+
+function isListOfObjects(value: unknown): boolean {
+  return Array.isArray(value) && value.every(isObject);
 }

@@ -50,6 +50,9 @@ export function confirmTool(context: RouterContext, call: Call, approved: ToolEn
   }
   const decision = permissions.decide(tool);
   if (decision.action === 'deny') refuseIfDenied(call, tool, decision);
+  if (decision.action === 'ask' && call.ruling?.action === 'allow') {
+    throw refusal('tool-changed', `${call.name} has come to need approval while the call waited.`, 'Call it again.');
+  }
 }
 
 /** Running gets the whole timeout afresh. */

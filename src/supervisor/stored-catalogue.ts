@@ -34,5 +34,13 @@ export function storeCatalogue(store: Store, spec: ServerSpec, catalogue: Catalo
 }
 
 function entryOf({ target, protocol, includeTools, excludeTools }: ServerSpec): string {
-  return fingerprintOf([target.type === 'sdk' ? target.type : target, protocol, includeTools, excludeTools]);
+  return fingerprintOf([target.type, settingsOf(target), protocol, includeTools, excludeTools]);
+}
+
+/** Without the mark by which a gateway finds loops, so that it shares catalogues with the other commands. */
+function settingsOf(target: ServerSpec['target']): [string, string][] {
+  const settings = 'env' in target ? target.env : 'headers' in target ? target.headers : {};
+  return Object.entries(settings)
+    .filter(([name]) => !/^signalbox[-_]via$/i.test(name))
+    .sort();
 }

@@ -181,8 +181,11 @@ test.each([
   ],
   [
     'draft-04 with its own keywords',
-    { $schema: 'http://json-schema.org/draft-04/schema#', properties: { n: { minimum: 0, exclusiveMinimum: true } } },
-    false,
+    {
+      $schema: 'http://json-schema.org/draft-04/schema#',
+      properties: { n: { minimum: 0, exclusiveMinimum: true, type: 'number' } },
+    },
+    true,
   ],
   [
     'draft-07',
