@@ -58,6 +58,7 @@ function statusOf({ context }: Snapshot, state: State, since: number, circumstan
     stale: (catalogue && (isDown || listFailure !== undefined)) || undefined,
     restarts: restarts || undefined,
     ...catalogue?.profile,
+    instructions: catalogue?.profile.instructions && redact(catalogue.profile.instructions),
     warnings: warnings.length > 0 ? warnings.map(redact) : undefined,
     held: catalogue?.held.length ? catalogue.held : undefined,
   });

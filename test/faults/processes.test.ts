@@ -245,3 +245,14 @@ test('with restart "never", a failed server loses its tools at once and waits fo
   expect((await runtime.call('mcp__s__echo')).ok).toBe(true);
   expect(transitions.map(({ to }) => to)).toEqual(['connecting', 'ready', 'failed', 'connecting', 'ready']);
 });
+
+test('what a server leaves unread does not pile up without end', async () => {
+  const runtime = start({ mcpServers: { s: stdioServer() } });
+  const { pid } = await untilState(runtime, 's', 'ready');
+  process.kill(pid, 'SIGSTOP');
+  const args = { text: 'x'.repeat(35e6) };
+  for (const code of ['timeout', 'timeout', 'overloaded']) {
+    expect((await runtime.call('mcp__s__echo', args, { timeoutMs: 1 })).error.code).toBe(code);
+  }
+  process.kill(pid, 'SIGKILL');
+});

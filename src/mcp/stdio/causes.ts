@@ -1,6 +1,13 @@
 import { existsSync } from 'node:fs';
 import type { StdioTarget } from '../../config/spec.js';
 import type { Cause } from '../../contract/registry.js';
+import type { Fault } from '../transport.js';
+
+export const NOT_READING: Fault = {
+  code: 'overloaded',
+  delivery: 'not-sent',
+  cause: { kind: 'frozen', message: 'It has not read the 64 MiB that were sent to it before.' },
+};
 
 export function spawnCause(error: NodeJS.ErrnoException, { command, cwd }: StdioTarget, path = ''): Cause {
   if (cwd !== undefined && !existsSync(cwd)) {

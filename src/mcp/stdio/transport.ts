@@ -7,12 +7,13 @@ import { isObject } from '../../text/json.js';
 import { LineSplitter } from '../lines.js';
 import { LinkError } from '../reply.js';
 import type { Message, Receiver, Sending, Transport } from '../transport.js';
-import { exitCause, pipeCause, spawnCause } from './causes.js';
+import { exitCause, NOT_READING, pipeCause, spawnCause } from './causes.js';
 import { childEnvironment } from './environment.js';
 import { SideOutput } from './side-output.js';
 
 /** How long the last output and the exit code get to arrive, once a process is known to be going. */
 const LAST_WORDS_MS = 100;
+const MAX_UNREAD_BYTES = 64 * 1024 * 1024;
 const ON_WINDOWS = process.platform === 'win32';
 
 export interface StdioOptions {
@@ -75,6 +76,7 @@ export class StdioTransport implements Transport {
     const line = `${JSON.stringify(message)}\n`;
     // Left unmarked, a request to a dying process is known not to have run.
     if (this.ending || this.pid === undefined) return;
+    if ((this.child.stdin?.writableLength ?? 0) > MAX_UNREAD_BYTES) return void sending?.fail(NOT_READING);
     if (this.outbox === '') process.nextTick(this.flush);
     this.outbox += line;
     if (sending) sending.sent = true;
