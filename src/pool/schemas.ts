@@ -2,6 +2,7 @@ import { judge, type Verdict, validatorOf } from '../../workers/schema.js';
 import type { Pool } from './pool.js';
 
 const MAX_INLINE_LENGTH = 8192;
+const SAMPLE_SCHEMA = '{"type":"object","properties":{"a":{"type":"string"}},"required":["a"]}';
 // References can recurse or multiply. A property that is only named like one of these has an object as its value.
 const RISKY_KEYWORD = /"(pattern|\$ref|\$dynamicRef|\$recursiveRef)":"|"uniqueItems":true|"patternProperties":/;
 
@@ -11,7 +12,10 @@ type Checker = (value: unknown, mend: boolean) => Verdict | Promise<Verdict>;
 export class Schemas {
   private readonly checkers = new WeakMap<object, Checker>();
 
-  constructor(private readonly pool: Pool) {}
+  constructor(private readonly pool: Pool) {
+    // Ajv loads while the servers start, so that the first call does not wait for it.
+    setImmediate(validatorOf, SAMPLE_SCHEMA).unref();
+  }
 
   check(schema: object, value: unknown, mend: boolean): Verdict | Promise<Verdict> {
     let checker = this.checkers.get(schema);

@@ -1,5 +1,5 @@
-import type { ChildProcess } from 'node:child_process';
-import spawn from 'cross-spawn';
+import { type ChildProcess, spawn as spawnDirectly } from 'node:child_process';
+import { createRequire } from 'node:module';
 import type { StdioTarget } from '../../config/spec.js';
 import type { Cause } from '../../contract/registry.js';
 import { endTree, type ProcessTree, treeOf } from '../../process/tree.js';
@@ -15,6 +15,8 @@ import { SideOutput } from './side-output.js';
 const LAST_WORDS_MS = 100;
 const MAX_UNREAD_BYTES = 64 * 1024 * 1024;
 const ON_WINDOWS = process.platform === 'win32';
+// Elsewhere cross-spawn adds nothing but its time to load.
+const spawn: typeof spawnDirectly = ON_WINDOWS ? createRequire(import.meta.url)('cross-spawn') : spawnDirectly;
 
 export interface StdioOptions {
   maxMessageBytes: number;
