@@ -65,7 +65,8 @@ export class Exchange {
 
   /** Takes a reply or progress. A late one is dropped. False for any other message. */
   accept(message: Message): boolean {
-    if (message.method === undefined) {
+    // Some serialisers write every member that a message lacks as null.
+    if (message.method === undefined || message.method === null) {
       // Some servers give a numeric id back as a string.
       this.pending.get(Number(message.id))?.settle(replyIn(message));
       return true;

@@ -85,14 +85,11 @@ export class Link implements Receiver {
 
   message(message: Message, origin?: Sending): void {
     this.noteLife();
-    if (this.closed || this.exchange?.accept(message)) return;
-    const { method, params } = message;
-    const kinds = CHANGES.get(method);
-    const waiter = this.exchange?.waiterOf(origin);
-    if (kinds) this.noteChange(kinds);
-    else if (method === 'notifications/resources/updated') this.host.onResourceUpdated(String(params?.uri));
-    else if (method === 'notifications/message') this.log((params ?? {}) as LoggingMessageNotificationParams, waiter);
-    else this.handler?.(message, waiter);
+    try {
+      if (!this.closed && !this.exchange?.accept(message)) this.dispatch(message, this.exchange?.waiterOf(origin));
+    } catch {
+      // A message too odd or too deep to read is dropped. From a stream's listener the error would end the host.
+    }
   }
 
   oversized(id: number | undefined): void {
@@ -124,6 +121,15 @@ export class Link implements Receiver {
     };
   }
 
+  private dispatch(message: Message, origin: Waiter | undefined): void {
+    const { method, params } = message;
+    const kinds = CHANGES.get(method);
+    if (kinds) this.noteChange(kinds);
+    else if (method === 'notifications/resources/updated') this.host.onResourceUpdated(String(params?.uri));
+    else if (method === 'notifications/message') this.log(params ?? {}, origin);
+    else this.handler?.(message, origin);
+  }
+
   /** The calls that a message may be about. */
   private suspects(origin: Waiter | undefined): Errand[] {
     return this.errands.has(origin as Errand) ? [origin as Errand] : [...this.errands];
@@ -136,7 +142,9 @@ export class Link implements Receiver {
     if (isNews) this.host.onListChanged();
   }
 
-  private log(message: LoggingMessageNotificationParams, origin: Waiter | undefined): void {
+  private log(params: Params, origin: Waiter | undefined): void {
+    const level = typeof params.level === 'string' ? params.level : 'info';
+    const message = { ...params, level } as LoggingMessageNotificationParams;
     this.host.onLog(message);
     const [first, ...others] = this.suspects(origin);
     if (others.every(({ peer }) => peer?.identity === first?.peer?.identity)) first?.peer?.onLog?.(message);

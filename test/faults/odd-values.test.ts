@@ -1,0 +1,32 @@
+import { expect, test } from 'vitest';
+import { recordEvents, start, textOf } from '../fixtures/harness.js';
+import { localServer, stdioServer, text } from '../fixtures/servers.js';
+
+test('messages with values of any type or depth are dropped, and the host and the call go on', async () => {
+  const entry = stdioServer((server) =>
+    server.tool('odd', () => {
+      for (const odd of ['{"toString":1}', '['.repeat(20_000) + ']'.repeat(20_000)]) {
+        const notes = ['progress', 'resources/updated', 'cancelled', 'message'].map(
+          (name) => `"method":"notifications/${name}","params":{"progressToken":${odd},"uri":${odd},"level":${odd}}`,
+        );
+        for (const members of [`"id":${odd},"result":{}`, `"method":${odd}`, `"id":${odd},"method":"ping"`, ...notes]) {
+          console.log(`{"jsonrpc":"2.0",${members}}`);
+        }
+      }
+      return server.text('done');
+    }),
+  );
+  const runtime = start({ mcpServers: { s: entry } });
+  const logs = recordEvents(runtime, 'log');
+  expect(textOf(await runtime.call('mcp__s__odd'))).toBe('done');
+  expect(logs.map(({ level }) => level)).toEqual(['info', 'info']);
+});
+
+test('a reply that spells out its absent members as null is delivered', async () => {
+  const server = localServer();
+  server.tool('nulls', (_args, { id }) => {
+    server.write({ jsonrpc: '2.0', id, method: null, params: null, error: null, result: text('done') });
+    return server.never();
+  });
+  expect(textOf(await start({ mcpServers: { s: server.entry } }).call('mcp__s__nulls'))).toBe('done');
+});
