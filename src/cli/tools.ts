@@ -25,7 +25,7 @@ export function showTools(flags: SourceFlags & { timeout?: number }): Promise<vo
         { text: decision.action, style: STYLES[decision.action] },
         decision.reason,
         shorten(
-          String(tool.definition.description ?? '')
+          (typeof tool.definition.description === 'string' ? tool.definition.description : '')
             .trim()
             .replace(/\s+/g, ' '),
           DESCRIPTION_LENGTH,

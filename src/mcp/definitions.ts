@@ -57,7 +57,9 @@ function repairTool(tool: Definition): Definition | string {
   if (schema === true) return { ...tool, inputSchema: { type: 'object' } };
   if (!isObject(schema)) return 'its inputSchema is not a schema';
   if (schema.type === 'object') return schema === tool.inputSchema ? tool : { ...tool, inputSchema: schema };
-  const takesObject = [schema.type ?? 'object'].flat().some((type) => /^object$/i.test(String(type)));
+  const takesObject = [schema.type ?? 'object']
+    .flat()
+    .some((type) => typeof type === 'string' && /^object$/i.test(type));
   return takesObject
     ? { ...tool, inputSchema: { ...schema, type: 'object' } }
     : 'its inputSchema does not take an object';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { recordEvents, start, textOf } from '../fixtures/harness.js';
+import { recordEvents, start, textOf, toolNames } from '../fixtures/harness.js';
 import { localServer, stdioServer, text } from '../fixtures/servers.js';
 
 test('messages with values of any type or depth are dropped, and the host and the call go on', async () => {
@@ -29,4 +29,11 @@ test('a reply that spells out its absent members as null is delivered', async ()
     return server.never();
   });
   expect(textOf(await start({ mcpServers: { s: server.entry } }).call('mcp__s__nulls'))).toBe('done');
+});
+
+test('a schema whose type cannot be made text costs only its own tool', async () => {
+  const server = localServer((it) => it.tool('odd', undefined, { inputSchema: { type: { toString: 1 } } }));
+  const runtime = start({ mcpServers: { s: server.entry } });
+  expect((await runtime.settled()).servers.s.warnings).toEqual([expect.stringContaining('"odd"')]);
+  expect(toolNames(runtime)).toEqual(['mcp__s__echo', 'mcp__s__hang']);
 });
