@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ListKind } from '../contract/catalogue.js';
-import { isObject } from '../text/json.js';
+import { freeze, isObject, MAX_DEPTH } from '../text/json.js';
 import { compareNames } from '../text/names.js';
 import { shorten } from '../text/printable.js';
 
@@ -8,7 +8,6 @@ type Definition = Record<string, unknown>;
 
 const KEYS = { tools: 'name', prompts: 'name', resources: 'uri', resourceTemplates: 'uriTemplate' } as const;
 const NOUNS = { tools: 'tool', prompts: 'prompt', resources: 'resource', resourceTemplates: 'resource template' };
-const MAX_DEPTH = 100;
 const MAX_WARNINGS = 20;
 
 /**
@@ -35,7 +34,7 @@ export function sift(
     const definition = kind === 'tools' ? repairTool(item as Definition) : (item as Definition);
     let problem = typeof definition === 'string' ? definition : undefined;
     if (typeof definition !== 'string') {
-      problem = freeze(definition, MAX_DEPTH) ? problemOf(definition) : `it is nested deeper than ${MAX_DEPTH} levels`;
+      problem = freeze(definition) ? problemOf(definition) : `it is nested deeper than ${MAX_DEPTH} levels`;
       const twin = kept.get(name);
       if (!problem && twin && !isDeepStrictEqual(twin, definition)) problem = `an earlier one has the same ${key}`;
       const old = before.get(name);
@@ -71,10 +70,4 @@ function parseIfText(value: unknown): unknown {
   } catch {
     return value;
   }
-}
-
-/** False if the value is nested too deeply for the code that walks it later. */
-function freeze(value: unknown, depthLeft: number): boolean {
-  if (typeof value !== 'object' || value === null) return true;
-  return depthLeft > 0 && Object.values(Object.freeze(value)).every((child) => freeze(child, depthLeft - 1));
 }

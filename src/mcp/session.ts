@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import type { Implementation, Result, Tool } from '@modelcontextprotocol/client';
 import type { ListKind, Profile } from '../contract/catalogue.js';
 import type { ServerRequest } from '../contract/internals.js';
-import { isObject } from '../text/json.js';
+import { freeze, isObject } from '../text/json.js';
 import type { Errand, Waiter } from './errand.js';
 import type { Exchange } from './exchange.js';
 import type { Answerer } from './input/answerer.js';
@@ -41,10 +41,11 @@ export interface SessionContext {
 
 /** Takes what is usable from a handshake's result. */
 export function profileOf(result: Params, info: unknown, protocolVersion: string): Profile {
+  const offered = isObject(result.capabilities) ? Object.entries(result.capabilities) : [];
   return {
     protocolVersion,
-    capabilities: isObject(result.capabilities) ? result.capabilities : {},
-    ...(isObject(info) && { info: info as Implementation }),
+    capabilities: Object.fromEntries(offered.filter(([, capability]) => freeze(capability))),
+    ...(isObject(info) && freeze(info) && { info: info as Implementation }),
     ...(typeof result.instructions === 'string' && { instructions: result.instructions }),
   };
 }

@@ -1,6 +1,7 @@
 import type { Registry, ToolEntry } from '../contract/registry.js';
 import type { Permissions } from '../policy/permissions.js';
 import type { Scope } from '../policy/scope.js';
+import { freeze } from '../text/json.js';
 import { compareNames } from '../text/names.js';
 import type { Directory } from './directory.js';
 import type { Slice } from './slice.js';
@@ -9,6 +10,8 @@ const EMPTY: Registry = {
   ...{ revision: 0, toolsRevision: 0, servers: {} },
   ...{ tools: [], prompts: [], resources: [], resourceTemplates: [] },
 };
+// Every runtime's first snapshots share these lists.
+freeze(EMPTY);
 
 /** Joins the slices into snapshots of what one scope may see. What did not change keeps its identity. */
 export class SnapshotBuilder {

@@ -4,6 +4,7 @@ import type { connectionMachine } from '../../machines/connection.js';
 import type { ServerSpec } from '../config/spec.js';
 import type { Cause, ServerStatus, State } from '../contract/registry.js';
 import type { Published } from '../contract/server.js';
+import { freeze } from '../text/json.js';
 
 const FALSE_ALARMS_FORGIVEN = 3;
 
@@ -26,11 +27,12 @@ export function project(snapshot: Snapshot, before: Published | undefined, circu
     before?.status.state === state ? before.status.since : Date.now(),
     circumstances,
   );
+  freeze(status);
   const isConnected = state === 'ready' || state === 'refreshing';
   const isComing = state === 'connecting' || snapshot.matches({ authenticating: 'trying' }) || isConnected;
   return {
     spec: circumstances.spec,
-    status: before && isDeepStrictEqual(before.status, status) ? before.status : Object.freeze(status),
+    status: before && isDeepStrictEqual(before.status, status) ? before.status : status,
     catalogue: context.catalogue,
     phase: isConnected && !context.silent ? 'open' : isComing ? 'pending' : 'down',
     outdated: state === 'refreshing' || (isConnected && context.dirty),
@@ -66,7 +68,7 @@ function statusOf({ context }: Snapshot, state: State, since: number, circumstan
 
 function withoutSecrets(cause: Cause, redact: (text: string) => string): Cause {
   const message = redact(cause.message);
-  return Object.freeze(withoutUndefined({ ...cause, message, stderr: cause.stderr && redact(cause.stderr) }));
+  return withoutUndefined({ ...cause, message, stderr: cause.stderr && redact(cause.stderr) });
 }
 
 function withoutUndefined<Value extends object>(value: Value): Value {

@@ -1,6 +1,8 @@
 import { createHash } from 'node:crypto';
 import { compareNames } from './names.js';
 
+export const MAX_DEPTH = 100;
+
 /** A hash of a JSON value that does not depend on the order of its keys. */
 export function fingerprintOf(value: unknown): string {
   return createHash('sha256').update(JSON.stringify(value, sortKeys)).digest('hex');
@@ -8,6 +10,12 @@ export function fingerprintOf(value: unknown): string {
 
 export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** Freezes a value throughout. False if it is nested too deeply for the code that walks it later. */
+export function freeze(value: unknown, depthLeft = MAX_DEPTH): boolean {
+  if (typeof value !== 'object' || value === null) return true;
+  return depthLeft > 0 && Object.values(Object.freeze(value)).every((child) => freeze(child, depthLeft - 1));
 }
 
 function sortKeys(_key: string, value: unknown): unknown {

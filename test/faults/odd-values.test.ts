@@ -37,3 +37,16 @@ test('a schema whose type cannot be made text costs only its own tool', async ()
   expect((await runtime.settled()).servers.s.warnings).toEqual([expect.stringContaining('"odd"')]);
   expect(toolNames(runtime)).toEqual(['mcp__s__echo', 'mcp__s__hang']);
 });
+
+test('a snapshot stays frozen JSON whatever a server says of itself', async () => {
+  const deep = JSON.parse('['.repeat(200) + ']'.repeat(200));
+  const server = localServer((it) => it.tool('odd', undefined, { inputSchema: 1 }));
+  server.handlers.initialize = ({ protocolVersion }) => ({
+    protocolVersion,
+    capabilities: { tools: {}, experimental: deep },
+    serverInfo: { name: deep },
+  });
+  const { servers, prompts } = await start({ mcpServers: { s: server.entry } }).settled();
+  expect([servers.s.state, servers.s.capabilities, servers.s.info]).toEqual(['ready', { tools: {} }, undefined]);
+  for (const part of [prompts, servers.s.capabilities, servers.s.warnings]) expect(part).toSatisfy(Object.isFrozen);
+});
