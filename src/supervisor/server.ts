@@ -214,6 +214,8 @@ export class SupervisedServer {
   }
 
   private onStray(): void {
+    // Once stopped, its name may be gone from the registry, or belong to a successor.
+    if (this.actor.getSnapshot().status !== 'active') return;
     this.strayTimer ??= setTimeout(() => {
       this.strayTimer = undefined;
       this.publish();
