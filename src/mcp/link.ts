@@ -104,6 +104,13 @@ export class Link implements Receiver {
     if (!this.closed) this.host.onLost({ ...loss, cause, served: this.answers > 0 });
   }
 
+  /** Has these lists read again. The machine is told only once, so it must be told of every addition. */
+  noteOutdated(kinds: ListKind[]): void {
+    const isNews = kinds.some((kind) => !this.outdated.has(kind));
+    for (const kind of kinds) this.outdated.add(kind);
+    if (isNews) this.host.onListChanged();
+  }
+
   private adopt(transport: Transport): SessionContext {
     void (this.closed ? transport : this.transport)?.close(true);
     if (this.closed) throw new LinkError(CLOSED);
@@ -137,9 +144,7 @@ export class Link implements Receiver {
 
   private noteChange(kinds: ListKind[]): void {
     if (kinds.includes('tools')) this.toolChanges++;
-    const isNews = kinds.some((kind) => !this.outdated.has(kind));
-    for (const kind of kinds) this.outdated.add(kind);
-    if (isNews) this.host.onListChanged();
+    this.noteOutdated(kinds);
   }
 
   private log(params: Params, origin: Waiter | undefined): void {

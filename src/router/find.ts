@@ -32,9 +32,8 @@ export async function findTool(context: RouterContext, call: Call): Promise<Tool
   if (!openLink(context, server)) await reachServer(context, call, server);
   // Over HTTP the news of a tool that a call added may travel more slowly than that call's reply.
   const link = openLink(context, server);
-  const mayBeNew = directory.slice(server)?.outdated || (link && link.answers > link.answersWhenListed);
-  if (!directory.find(call.name) && mayBeNew) {
-    link?.outdated.add('tools');
+  if (!directory.find(call.name) && link && link.answers > link.answersWhenListed) link.noteOutdated(['tools']);
+  if (!directory.find(call.name) && directory.slice(server)?.outdated) {
     await awaitLists(context, call, server);
     if (!openLink(context, server)) await reachServer(context, call, server);
   }
