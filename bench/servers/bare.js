@@ -70,7 +70,10 @@ export class BareServer {
       description: `Looks up the records of ${this.name} for ${name}, and gives the newest first.`,
       inputSchema: {
         type: 'object',
-        properties: { query: { type: 'string', description: `What ${name} seeks.` }, limit: { type: 'integer' } },
+        properties: {
+          query: { type: 'string', description: `What ${name} seeks in ${this.name}.` },
+          limit: { type: 'integer' },
+        },
         required: ['query'],
       },
     });
