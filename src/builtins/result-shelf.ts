@@ -1,4 +1,5 @@
 import { randomBytes, randomUUID } from 'node:crypto';
+import { z } from 'zod';
 import { internalsOf } from '../contract/internals.js';
 import type { View } from '../contract/runtime.js';
 import type { RecordKind } from '../store/port.js';
@@ -6,6 +7,7 @@ import { fingerprintOf } from '../text/json.js';
 import { messageOf } from '../text/printable.js';
 
 const TTL_MS = 24 * 60 * 60 * 1000;
+const RESULT: RecordKind<string> = { name: 'result', version: 1, schema: z.string(), secret: true };
 
 /** Holds texts that are too long to show. A handle opens one only on a shelf with the same owner. */
 export interface ResultShelf {
@@ -25,7 +27,7 @@ export function resultShelf(view: View, { caller, run }: { caller?: string; run?
     async put(text) {
       const handle = randomBytes(12).toString('hex');
       try {
-        await internals.store.write(await kind(), keyOf(handle), text, { ttlMs: TTL_MS });
+        await internals.store.write(RESULT, keyOf(handle), text, { ttlMs: TTL_MS });
         return handle;
       } catch (error) {
         internals.warn(`A long result could not be stored, so the model gets only its start: ${messageOf(error)}`);
@@ -33,7 +35,7 @@ export function resultShelf(view: View, { caller, run }: { caller?: string; run?
       }
     },
     async get(handle) {
-      const stored = await internals.store.read(await kind(), keyOf(handle));
+      const stored = await internals.store.read(RESULT, keyOf(handle));
       return stored.status === 'found' ? stored.value : undefined;
     },
   };
@@ -45,9 +47,4 @@ function idOf(view: View): string {
   const id = viewIds.get(view) ?? randomUUID();
   viewIds.set(view, id);
   return id;
-}
-
-async function kind(): Promise<RecordKind<string>> {
-  const { z } = await import('zod');
-  return { name: 'result', version: 1, schema: z.string(), secret: true };
 }

@@ -2,7 +2,7 @@
  * `loadConfig` leaves what a config cannot say under this key, on the config and on each entry. An enumerable symbol
  * survives `{ ...config }`, and no file can forge one. Whatever carries it has had its variables expanded.
  */
-const LOADED = Symbol('signalbox.loaded');
+const LOADED = Symbol.for('signalbox.loaded');
 
 export interface LoadedEntry {
   secrets: string[];

@@ -77,7 +77,7 @@ export interface Internals {
   warn(message: string, server?: string): void;
 }
 
-export const INTERNALS = Symbol('signalbox.internals');
+export const INTERNALS = Symbol.for('signalbox.internals');
 
 export function internalsOf(view: View): Internals {
   const internals = (view as { [INTERNALS]?: Internals })[INTERNALS];
