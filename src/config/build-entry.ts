@@ -1,5 +1,5 @@
+import { createRequire } from 'node:module';
 import { dirname } from 'node:path';
-import { parseEnv } from 'node:util';
 import { isObject } from '../text/json.js';
 import { serverLabel } from '../text/names.js';
 import { checkEntry } from './check.js';
@@ -72,7 +72,9 @@ function withOuterEnv(entry: ServerEntry, { envFiles, passedVariables }: Transla
   const fromFiles = envFiles.flatMap((path) => {
     const text = context.files.text(path);
     if (text === undefined) throw new EntryError(`Its "envFile" ${path} does not exist. Create it.`);
-    return Object.entries(parseEnv(text));
+    // Node 20's own parser misreads a line that holds only spaces, and an indented comment.
+    const { parse } = createRequire(import.meta.url)('dotenv') as typeof import('dotenv');
+    return Object.entries(parse(text));
   });
   const outer = [...passed.map((name) => [name, context.env[name]]), ...fromFiles];
   return outer.length === 0 ? entry : { ...entry, env: { ...Object.fromEntries(outer), ...entry.env } };

@@ -25,6 +25,15 @@ test.each([
   expect(clean.running).toEqual({ a: 'x' });
 });
 
+test.each(['A=1\n  \nB=2', 'A=1\n  # Note.\nB=2\n#C=3', '\tA=1\rexport B="2"\r', '\uFEFFA = 1\r\nNotes\r\nB=2\r\n'])(
+  'the env file %j reads as the clean one',
+  async (text) => {
+    const config = { mcpServers: { a: { command: 'x', envFile: '.env' } } };
+    const { specs } = await machine({ 'project/c.json': config, 'project/.env': text }).load({ file: 'c.json' });
+    expect(specs.a.target.env).toEqual({ A: '1', B: '2' });
+  },
+);
+
 test('TOML may have a BOM and CRLF', async () => {
   expect((await read('\uFEFF[mcp_servers.a]\r\ncommand = "x"\r\n', 'config.toml')).running).toEqual({ a: 'x' });
 });
