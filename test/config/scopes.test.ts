@@ -78,7 +78,7 @@ describe('managed policy', () => {
     port: { url: 'https://bad.corp.example.:8443/mcp' },
   };
   const admitted = async (policy) => {
-    const { load } = machine({ 'managed/managed-mcp.json': policy, 'project/c.json': { mcpServers: servers } });
+    const { load } = machine({ 'managed/managed-settings.json': policy, 'project/c.json': { mcpServers: servers } });
     return Object.keys((await load({ file: 'c.json', env: { RUN: 'run' } })).running);
   };
 
@@ -99,7 +99,7 @@ describe('managed policy', () => {
   test.each(['', '{', { deniedMcpServers: [{ name: 'a' }] }])(
     'the broken policy %j stops everything',
     async (policy) => {
-      await expect(admitted(policy)).rejects.toThrow(/managed-mcp\.json/);
+      await expect(admitted(policy)).rejects.toThrow(/managed-settings\.json/);
     },
   );
 
@@ -114,6 +114,16 @@ describe('managed policy', () => {
     expect(scoped.rows.b.problem).toContain('only the managed servers');
     expect(named.resolved.permissions.default).toBe('deny');
   });
+
+  test.each([{}, { deniedMcpServers: [{ serverName: 'b' }] }, { permissions: { deny: ['mcp__b'] } }])(
+    'a managed-mcp.json that holds only %j is exclusive too',
+    async (policy) => {
+      const { load } = machine({ 'managed/managed-mcp.json': policy, 'home/.claude.json': commands({ a: 'user' }) });
+      const { running, warnings } = await load();
+      expect(running).toEqual({});
+      expect(warnings[0]).toContain('managed-settings.json');
+    },
+  );
 
   test("SIGNALBOX_MANAGED_DIR cannot replace the machine's own policy", () => {
     const { at } = machine({ 'system/managed-settings.json': {} });

@@ -4,7 +4,8 @@ import { ConfigError } from '../errors.js';
 import { type Layer, readLayer } from './layer.js';
 
 const SERVERS_FILE = 'managed-mcp.json';
-const FILES = [SERVERS_FILE, 'managed-settings.json'];
+const POLICY_FILE = 'managed-settings.json';
+const FILES = [SERVERS_FILE, POLICY_FILE];
 const SYSTEM_FOLDERS: Record<string, string> = {
   darwin: '/Library/Application Support/Signalbox',
   win32: 'C:\\Program Files\\Signalbox',
@@ -26,8 +27,12 @@ export function readManaged(managedDir: string | undefined, context: Context): M
     return layer ?? [];
   });
   const listing = layers.find(({ source }) => source.path === join(folder, SERVERS_FILE));
-  const isOnlyPolicy = listing && !listing.servers && (listing.lists || Object.keys(listing.sections).length > 0);
-  return { layers, exclusive: isOnlyPolicy ? undefined : listing?.source.path };
+  if (listing && !listing.servers) {
+    context.warn(
+      `${listing.source.path} has no "mcpServers", so no other server may run. To set policy alone, name it ${POLICY_FILE}.`,
+    );
+  }
+  return { layers, exclusive: listing?.source.path };
 }
 
 /** Anyone can set a variable, so it counts only on a machine that has no policy to escape. */
