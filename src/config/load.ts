@@ -44,11 +44,16 @@ export async function load(options: LoadOptions, files = new ConfigFiles()): Pro
     ...written.flatMap((layer) => layer.servers ?? []),
     ...written.flatMap((layer) => pluginServers(layer, context)),
   ];
-  const approvals = await readApprovals(found, options, context);
+  // Always files: a project must not choose the store that says whether it is approved.
+  const store = new FileStore(resolve(options.stateDir ?? defaultStateDir(context.env, home)), warn);
+  const approvals = await readApprovals(found, store, context);
   const layers = written.map((layer) => approvedPart(layer, approvals, usedVariables(layer, servers)));
   context.env = Object.assign({}, ...layers.toReversed().map(({ variables }) => variables), context.env);
 
   const { chosen, rows } = chooseServers(servers, { layers, approvals, exclusive: managed.exclusive }, context);
+  await approvals.keepFirstSeen(store).catch((error: Error) => {
+    warn(`Cannot store what Claude Code's settings approve, so an edit will not ask again: ${error.message}`);
+  });
   const [sections, loaded] = mergeSections(layers, [...chosen.values()], context);
   const mcpServers = Object.fromEntries([...chosen].map(([name, { entry }]) => [name, entry]));
   const config: RuntimeConfig = markLoaded({ mcpServers, ...sections }, loaded);
@@ -63,17 +68,15 @@ export async function load(options: LoadOptions, files = new ConfigFiles()): Pro
   return { config, servers: rows, warnings: [...warnings], approvals, files, broken };
 }
 
-// Always from files: a project must not choose the store that says whether it is approved.
-async function readApprovals({ layers, project }: Found, options: LoadOptions, context: Context): Promise<Approvals> {
-  if (!layers.some(({ source }) => source.needsApproval)) return new Approvals(project, []);
-  const store = new FileStore(resolve(options.stateDir ?? defaultStateDir(context.env, context.home)), context.warn);
+async function readApprovals({ layers, project }: Found, store: FileStore, context: Context): Promise<Approvals> {
+  if (!layers.some(({ source }) => source.needsApproval)) return new Approvals(project, { status: 'missing' });
   context.files.note(store.pathOf(APPROVALS, project));
   const stored = await store.read(APPROVALS, project).catch((error: Error) => {
     throw new ConfigError(
       `Cannot read the approvals: ${error.message}. Check the state folder, or set SIGNALBOX_STATE_DIR.`,
     );
   });
-  return new Approvals(project, stored.status === 'found' ? stored.value : []);
+  return new Approvals(project, stored);
 }
 
 /** Most of a settings file's `env` is for Claude Code alone, and nobody should be asked to approve that. */

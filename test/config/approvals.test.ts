@@ -137,8 +137,42 @@ test("the person's own Claude Code settings approve .mcp.json, and a refusal win
   expect((await load()).running).toEqual({ a: 'x', c: 'x' });
 });
 
+test("Claude Code's approval holds for the entry as first seen, and only while it stands", async () => {
+  const { load, run, write } = machine({
+    'home/.claude/settings.json': { enabledMcpjsonServers: ['a'] },
+    'project/.mcp.json': commands({ a: 'first' }),
+  });
+  expect((await load()).running).toEqual({ a: 'first' });
+  write('project/.mcp.json', commands({ a: 'edited' }));
+  const { running, rows } = await load();
+  expect(running).toEqual({ a: 'first' });
+  expect(rows.a.problem).toMatch(/has changed.*signalbox approve a$/);
+
+  write('home/.claude/settings.json', {});
+  expect((await load()).running).toEqual({});
+  write('home/.claude/settings.json', { enableAllProjectMcpServers: true });
+  await run('approve', 'a');
+  expect((await load()).running).toEqual({ a: 'edited' });
+});
+
+test("Claude Code's approval does not cover the tools that an entry allows", async () => {
+  const { load, run } = machine({
+    'home/.claude/settings.json': { enableAllProjectMcpServers: true },
+    'project/.mcp.json': { mcpServers: { a: { command: 'x', trust: true } } },
+  });
+  const { running, resolved, warnings } = await load();
+  expect([running, resolved.permissions.allow]).toEqual([{ a: 'x' }, []]);
+  expect(warnings).toEqual([expect.stringMatching(/signalbox approve a$/)]);
+  await run('approve', 'a');
+  expect((await load()).resolved.permissions.allow).toEqual(['mcp__a__*']);
+});
+
 test('a damaged or newer record of approvals grants nothing', async () => {
-  const { load, run, at } = machine({ [FILE]: commands({ a: 'x' }) });
+  const { load, run, at } = machine({
+    [FILE]: commands({ a: 'x' }),
+    'project/.mcp.json': commands({ b: 'x' }),
+    'home/.claude/settings.json': { enabledMcpjsonServers: ['b'] },
+  });
   await run('approve', '--yes');
   const record = join(at('state/approvals'), readdirSync(at('state/approvals'))[0]);
   const good = readFileSync(record, 'utf8');

@@ -1,6 +1,6 @@
 import { relative } from 'node:path';
 import { z } from 'zod';
-import type { RecordKind, Store } from '../../store/port.js';
+import type { RecordKind, Store, Stored } from '../../store/port.js';
 import { fingerprintOf } from '../../text/json.js';
 
 /** One thing in a project's file that a person approves as it is written. */
@@ -15,13 +15,16 @@ export interface Request {
 export interface Pending extends Request {
   /** The version that was approved before, which is still in use. */
   earlier?: unknown;
-  /** It switches a server off, so nobody is asked about it unless they run `signalbox approve`. */
+  /** Its server is off, or runs all the same, so nobody is asked about it unless they run `signalbox approve`. */
   quiet?: boolean;
 }
 
 const MAX_APPROVALS = 20_000;
 
-export const APPROVALS: RecordKind<Request[]> = {
+/** With `seen`, only Claude Code's settings approve it, by name, and this is what the name first stood for. */
+type Approval = Request & { seen?: boolean };
+
+export const APPROVALS: RecordKind<Approval[]> = {
   name: 'approvals',
   version: 1,
   schema: z.array(
@@ -30,6 +33,7 @@ export const APPROVALS: RecordKind<Request[]> = {
       name: z.string(),
       file: z.string(),
       content: z.unknown(),
+      seen: z.boolean().optional(),
     }),
   ),
 };
@@ -41,8 +45,16 @@ export class Approvals {
   readonly #approved: Map<string, Request>;
   readonly #contents: Set<string>;
   readonly #hooksInUse: Request[] = [];
+  /** Missing if the record cannot be read, since nothing then tells an edited entry from a new one. */
+  readonly #seen?: Map<string, Request>;
+  readonly #newlySeen: Approval[] = [];
 
-  constructor(project: string, approved: Request[]) {
+  constructor(project: string, stored: Stored<Approval[]>) {
+    const all = stored.status === 'found' ? stored.value : [];
+    const approved = all.filter(({ seen }) => !seen);
+    if (stored.status === 'found' || stored.status === 'missing') {
+      this.#seen = new Map(all.filter(({ seen }) => seen).map((request) => [slotOf(request), request]));
+    }
     this.#project = project;
     this.#approved = new Map(approved.map((request) => [slotOf(request), request]));
     this.#contents = new Set(approved.map(contentKeyOf));
@@ -60,14 +72,35 @@ export class Approvals {
     return true;
   }
 
+  /** The content that an approval by name holds for. */
+  firstSeen(request: Request): unknown {
+    const stored = this.#stored(request);
+    const first = this.#seen?.get(slotOf(stored));
+    if (first || !this.#seen) return first?.content;
+    this.#newlySeen.push({ ...stored, seen: true });
+    return request.content;
+  }
+
+  async keepFirstSeen(store: Store): Promise<void> {
+    if (this.#newlySeen.length === 0) return;
+    await this.#update(store, (stored) => {
+      const slots = new Set(stored.map(slotOf));
+      return [...stored, ...this.#newlySeen.filter((request) => !slots.has(slotOf(request)))];
+    });
+  }
+
   async grant(store: Store, requests: Request[]): Promise<void> {
     // An approved hook may have moved, and a new one must not push it out of its old place.
     const granted = [...this.#hooksInUse, ...requests.map((request) => this.#stored(request))];
     const slots = new Set(granted.map(slotOf));
-    await store.withLock(APPROVALS, this.#project, async () => {
+    await this.#update(store, (stored) => [...stored.filter((request) => !slots.has(slotOf(request))), ...granted]);
+  }
+
+  #update(store: Store, change: (stored: Approval[]) => Approval[]): Promise<void> {
+    return store.withLock(APPROVALS, this.#project, async () => {
       const stored = await store.read(APPROVALS, this.#project);
-      const kept = stored.status === 'found' ? stored.value.filter((request) => !slots.has(slotOf(request))) : [];
-      await store.write(APPROVALS, this.#project, [...kept, ...granted].slice(-MAX_APPROVALS));
+      const changed = change(stored.status === 'found' ? stored.value : []);
+      await store.write(APPROVALS, this.#project, changed.slice(-MAX_APPROVALS));
     });
   }
 

@@ -1,11 +1,12 @@
 import { basename } from 'node:path';
+import { fingerprintOf } from '../../text/json.js';
 import { serverLabel } from '../../text/names.js';
 import { type BuiltEntry, buildEntry, unusableEntry } from '../build-entry.js';
 import type { Context, WrittenServer } from '../context.js';
 import { textsIn } from '../dialects/draft.js';
 import type { ServerOrigin } from '../origin.js';
-import type { Approvals, Pending } from './approvals.js';
-import { describePending, originOf } from './describe.js';
+import type { Approvals, Pending, Request } from './approvals.js';
+import { describePending, howToApprove, originOf } from './describe.js';
 import type { Layer } from './layer.js';
 import { refusalOf } from './server-lists.js';
 
@@ -40,17 +41,24 @@ export function chooseServers(servers: WrittenServer[], policy: Policy, context:
       if (!origin.disabled) context.warn(`Server "${name}" in ${source.path}: ${origin.problem}`);
       continue;
     }
-    const pending =
-      source.needsApproval && !switches.approves(server) ? pendingOf(server, origin, policy.approvals) : undefined;
+    const { content, pending, isByName } = standingOf(server, origin, switches.approves(server), policy.approvals);
     if (pending && !pending.quiet) origin.problem = describePending(pending);
-    if (pending && (pending.quiet || pending.earlier === undefined)) {
+    if (content === undefined) {
       waiting.push({
         ...(origin.problem ? unusableEntry(server, origin.problem) : { entry: { disabled: true } }),
         origin,
       });
       continue;
     }
-    const built = admit(pending ? { ...server, written: pending.earlier } : server, policy.layers, context);
+    const built = admit({ ...server, written: content }, policy.layers, context);
+    // Claude Code reads no `autoApprove` or `trust`, so whoever said yes there did not say yes to those.
+    if (isByName && built.rules?.allow.length) {
+      built.rules.allow = [];
+      if (!pending) policy.approvals.pending.push({ ...requestOf(server), quiet: true });
+      context.warn(
+        `The tools that the server "${name}" in ${source.path} allows are not approved. ${howToApprove(requestOf(server))}`,
+      );
+    }
     if (built.problem) origin.problem = [built.problem, origin.problem].filter(Boolean).join(' ');
     chosen.set(name, { ...built, origin });
   }
@@ -65,12 +73,29 @@ export function chooseServers(servers: WrittenServer[], policy: Policy, context:
   return { chosen, rows };
 }
 
-function pendingOf(server: WrittenServer, { disabled }: ServerOrigin, approvals: Approvals): Pending | undefined {
-  const request: Pending = { kind: 'server', name: server.name, file: server.source.path, content: server.written };
-  if (approvals.covers(request)) return undefined;
-  const pending = { ...request, earlier: approvals.earlier(request), quiet: disabled };
+interface Standing {
+  /** The version of the entry that may be used, if any. */
+  content?: unknown;
+  pending?: Pending;
+  /** Only Claude Code's settings approve that version. */
+  isByName?: boolean;
+}
+
+function standingOf(server: WrittenServer, origin: ServerOrigin, isNamed: boolean, approvals: Approvals): Standing {
+  const request = requestOf(server);
+  if (!server.source.needsApproval || approvals.covers(request)) return { content: server.written };
+  const approved = approvals.earlier(request);
+  const isByName = isNamed && approved === undefined && !origin.disabled;
+  const earlier = isByName ? approvals.firstSeen(request) : approved;
+  if (earlier !== undefined && fingerprintOf(earlier) === fingerprintOf(server.written))
+    return { content: earlier, isByName };
+  const pending = { ...request, earlier, quiet: origin.disabled };
   if (!server.disabled) approvals.pending.push(pending);
-  return pending;
+  return { content: origin.disabled ? undefined : earlier, pending, isByName };
+}
+
+function requestOf({ name, source, written }: WrittenServer): Request {
+  return { kind: 'server', name, file: source.path, content: written };
 }
 
 function admit(server: WrittenServer, layers: Layer[], context: Context): BuiltEntry {

@@ -31,7 +31,8 @@ export function originOf({ name, written, source, disabled }: WrittenServer): Se
 }
 
 /** What waits, what that means meanwhile, and the command that approves it. */
-export function describePending({ kind, name, file, earlier }: Pending): string {
+export function describePending(pending: Pending): string {
+  const { kind, name, file, earlier } = pending;
   const subject = {
     server: `The server "${name}"`,
     hook: `The hook ${name}`,
@@ -41,11 +42,15 @@ export function describePending({ kind, name, file, earlier }: Pending): string 
   const unused = kind === 'rules' ? 'only its deny and ask rules apply' : 'it is not used';
   const state =
     earlier === undefined ? `is not approved, so ${unused}` : 'has changed, so the approved version is still used';
+  return `${subject} in ${file} ${state}. ${howToApprove(pending)}`;
+}
+
+export function howToApprove({ kind, name }: Pending): string {
   const selector =
     kind === 'server'
       ? `${name.startsWith('-') ? '-- ' : ''}${shellWord(name)}`
       : `--${kind === 'hook' ? 'hooks' : kind}`;
-  return `${subject} in ${file} ${state}. Review it, then run: signalbox approve ${selector}`;
+  return `Review it, then run: signalbox approve ${selector}`;
 }
 
 function withoutSecrets(line: string): string {
