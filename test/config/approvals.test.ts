@@ -91,6 +91,7 @@ test('a tighter block of rules applies at once, and a looser one waits', async (
   expect((await load()).resolved).toMatchObject({ permissions: approved, hooks: { before: [] } });
   expect(await after({ ...approved, allow: ['mcp__a'] })).toMatchObject({ allow: ['mcp__a'] });
   expect(await after({ allow: approved.allow })).toMatchObject(approved);
+  expect(await after(undefined)).toMatchObject(approved);
   expect(await after({ allow: ['mcp__*'], deny: ['mcp__c'] })).toMatchObject({
     ...approved,
     deny: ['mcp__a__drop', 'mcp__c'],

@@ -24,7 +24,7 @@ export function approvedPart(layer: Layer, approvals: Approvals, isUsed: (variab
     sections: {
       ...settings,
       plugins,
-      permissions: permissions && approvedRules(permissions, file, approvals),
+      permissions: approvedRules(permissions ?? {}, file, approvals),
       hooks: hooks && approvedHooks(hooks, file, approvals),
     },
   };
