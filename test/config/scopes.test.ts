@@ -41,6 +41,15 @@ test('the highest scope wins whole, and what it shadowed is shown without a secr
   expect(JSON.stringify(outputs)).not.toContain('hunter2');
 });
 
+test("a plugin's server is switched off under the name that Claude Code gives it", async () => {
+  const { load } = machine({
+    'home/.claude.json': { disabledMcpServers: ['plugin:kit:a'] },
+    'home/.claude/settings.json': { plugins: ['~/kit'] },
+    'home/kit/.mcp.json': commands({ a: 'x', b: 'x' }),
+  });
+  expect((await load()).running).toEqual({ plugin_kit_b: 'x' });
+});
+
 test('a project is found from a folder inside it, and not from another repository', async () => {
   const { at, load } = machine({
     'project/.mcp.json': commands({ a: 'x' }),

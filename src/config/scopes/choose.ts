@@ -113,7 +113,10 @@ function claudeSwitches(layers: Layer[]) {
   const names = (from: Layer[], key: string) => new Set(from.flatMap(({ data }) => textsIn(data[key])));
   const enabled = names(trusted, 'enabledMcpjsonServers');
   const refused = names(layers, 'disabledMcpjsonServers');
-  const switchedOff = names(trusted, 'disabledMcpServers');
+  // Claude Code spells a plugin's server `plugin:<plugin>:<server>`.
+  const switchedOff = new Set(
+    [...names(trusted, 'disabledMcpServers')].map((name) => name.replace(/^plugin:(.*?):/, 'plugin_$1_')),
+  );
   const enablesAll = trusted.map(({ data }) => data.enableAllProjectMcpServers).find((value) => value !== undefined);
   const isInMcpJson = ({ source }: WrittenServer) =>
     source.scope === 'project' && basename(source.path) === '.mcp.json';
