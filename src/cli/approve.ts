@@ -2,8 +2,10 @@ import { load } from '../config/load.js';
 import { suggestion } from '../config/near-miss.js';
 import { resolveConfig } from '../config/resolve.js';
 import { describePending } from '../config/scopes/describe.js';
+import { serversWithHeldTools } from '../policy/pins.js';
 import { defaultStateDir, openStore } from '../store/open.js';
 import { labelIn, serverLabel } from '../text/names.js';
+import { shellWord } from '../text/printable.js';
 import type { Flags } from './flags.js';
 import { tellWarning } from './load.js';
 import { describeReview, projectReviews, type Review, review, toolReviews } from './review.js';
@@ -20,18 +22,31 @@ export async function approve(names: string[], flags: ApproveFlags): Promise<voi
   const { config, servers: rows, approvals, warnings } = await load({ file: flags.config });
   const aboutPending = new Set(approvals.pending.map(describePending));
   for (const warning of warnings) if (!aboutPending.has(warning)) tellWarning(warning);
-  const known = rows.map(({ name }) => name);
-  const unknown = names.find(
-    (name) => !known.some((server) => server === name || serverLabel(server) === labelIn(name)),
-  );
-  if (unknown !== undefined) throw new UsageError(`There is no server "${unknown}".${suggestion(unknown, known)}`);
 
   const { servers, store: url } = resolveConfig(config);
   const store = openStore({ stateDir: defaultStateDir(), url, warn: tellWarning });
   try {
-    const pinned = servers.filter(({ settings }) => settings.pin);
-    const waiting = [...projectReviews(approvals, approvals.pending), ...(await toolReviews(store, pinned))];
-    await settle(waiting, names, flags);
+    // A held tool's server may stand in another file, or only in a program's code.
+    const holding = await serversWithHeldTools(store);
+    const known = [...rows.map(({ name }) => name), ...holding];
+    const means = (name: string, server: string) => server === name || serverLabel(server) === labelIn(name);
+    const unknown = names.find((name) => !known.some((server) => means(name, server)));
+    if (unknown !== undefined) throw new UsageError(`There is no server "${unknown}".${suggestion(unknown, known)}`);
+
+    const isMeant = (server: string) =>
+      names.some((name) => means(name, server)) ||
+      servers.some(({ name, settings }) => name === server && settings.pin);
+    const held = await toolReviews(
+      store,
+      holding
+        .filter(isMeant)
+        .sort()
+        .map((name) => ({ name })),
+    );
+    for (const server of names.length === 0 ? holding.filter((name) => !isMeant(name)) : []) {
+      tellWarning(`A server of another config has held tools. Review them: signalbox approve ${shellWord(server)}`);
+    }
+    await settle([...projectReviews(approvals, approvals.pending), ...held], names, flags);
   } finally {
     await store.close();
   }

@@ -1,7 +1,6 @@
 import { diffLines } from 'diff';
 import { maskSecrets } from '../config/mask.js';
 import type { Approvals, Pending } from '../config/scopes/approvals.js';
-import type { ServerSpec } from '../config/spec.js';
 import { acceptTool, pendingTools } from '../policy/pins.js';
 import { defaultStateDir, openStore } from '../store/open.js';
 import type { Store } from '../store/port.js';
@@ -78,7 +77,7 @@ export function projectReviews(approvals: Approvals, pending: Pending[]): Review
   });
 }
 
-export async function toolReviews(store: Store, servers: ServerSpec[]): Promise<Review[]> {
+export async function toolReviews(store: Store, servers: { name: string }[]): Promise<Review[]> {
   const reviews: Review[] = [];
   for (const server of servers) {
     for (const { name, pinned, current } of await pendingTools(store, server)) {

@@ -59,6 +59,11 @@ export async function pendingTools(store: Store, server: Server): Promise<HeldTo
   return stored.status === 'found' ? stored.value : [];
 }
 
+/** The servers that have held tools, whichever config or program they come from. */
+export async function serversWithHeldTools(store: Store): Promise<string[]> {
+  return (await store.list(HELD)).map(({ key }) => key);
+}
+
 /** Pins a held tool's current definition. With `fingerprint`, only if that is still the definition that was shown. */
 export function acceptTool(store: Store, server: Server, tool: string, fingerprint?: string): Promise<void> {
   return store.withLock(PINS, server.name, async () => {

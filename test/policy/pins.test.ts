@@ -44,6 +44,16 @@ test('a changed tool is held until approve has shown the difference and accepted
   expect(textOf(await runtime.call('mcp__s__write'))).toBe('write ran');
 });
 
+test('the command that a held call names works without the config that the server came from', async () => {
+  const { open, write, run } = await pinned();
+  write('project/text', 'Changed.');
+  const runtime = await open();
+  expect((await runtime.call('mcp__s__write')).error.message).toContain('`signalbox approve s`');
+  expect(await run('approve', '--yes')).toMatchObject({ stdout: '', stderr: expect.stringContaining('approve s') });
+  expect((await run('approve', 's')).code).toBe(0);
+  await untilListed(runtime, 'mcp__s__write');
+});
+
 test('a lazy server whose tool changed while it was idle does not run it', async () => {
   const { open, write } = await pinned({ lazy: true });
   write('project/text', 'Changed.');
