@@ -59,7 +59,12 @@ async function settle(waiting: Review[], names: string[], flags: ApproveFlags): 
     kinds.includes(kind) || names.some((given) => given === name || given === server);
   const chosen = hasChoice ? waiting.filter(isChosen) : waiting;
 
-  if (flags.json) return printJson({ pending: chosen.map(({ title: _, ...shown }) => shown) });
+  if (flags.json) {
+    const isGiven = flags.yes || (hasChoice && !hasTerminal());
+    for (const item of isGiven ? chosen : []) await item.accept();
+    const shown = chosen.map(({ title: _, ...item }) => item);
+    return printJson({ approved: isGiven ? shown : [], pending: isGiven ? [] : shown });
+  }
   if (chosen.length === 0) return tell(`Nothing${hasChoice ? ' of that' : ''} waits for approval.`);
   if (!hasChoice && !flags.yes && !hasTerminal()) {
     for (const item of chosen) print(describeReview(item));

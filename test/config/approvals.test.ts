@@ -80,6 +80,16 @@ test('an approval holds for what was written, in that project; after an edit the
   expect((await load()).running).toEqual({});
 });
 
+test('--json changes what approve prints, and not what it approves', async () => {
+  const { load, run } = machine({ [FILE]: commands({ a: 'x', b: 'x' }) });
+  const json = async (...args) => JSON.parse((await run('approve', '--json', ...args)).stdout);
+  expect(await json('a')).toMatchObject({ approved: [{ name: 'a' }], pending: [] });
+  expect(await json()).toMatchObject({ approved: [], pending: [{ name: 'b' }] });
+  expect((await load()).running).toEqual({ a: 'x' });
+  await json('--yes');
+  expect((await load()).running).toEqual({ a: 'x', b: 'x' });
+});
+
 test('a tighter block of rules applies at once, and a looser one waits', async () => {
   const approved = { allow: ['mcp__a', 'mcp__b'], deny: ['mcp__a__drop'] };
   const { load, run, write } = machine({ [FILE]: { permissions: approved, hooks: hooks('x') } });

@@ -12,6 +12,6 @@ export function addConfigCommands(program: Command): void {
     .option('--hooks', "choose the project's hooks")
     .option('--settings', "choose the project's other settings")
     .option('-y, --yes', 'do not ask; with nothing chosen, approve all that waits')
-    .option('--json', 'print what waits as JSON, and approve nothing')
+    .option('--json', 'print what was approved and what waits as JSON, and ask nothing')
     .action(async (names: string[], flags: ApproveFlags) => (await import('../approve.js')).approve(names, flags));
 }
