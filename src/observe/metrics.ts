@@ -1,0 +1,111 @@
+import { Counter, Registry as Exposition, Gauge, Histogram } from 'prom-client';
+import type { CallEvent } from '../contract/events.js';
+import { internalsOf } from '../contract/internals.js';
+import type { State } from '../contract/registry.js';
+import type { View } from '../contract/runtime.js';
+import type { Metrics } from './exports.js';
+import { watchLoopDelay } from './loop-delay.js';
+
+const STATES: State[] = ['connecting', 'authenticating', 'ready', 'refreshing', 'failed', 'idle', 'stopped'];
+const BUCKETS = [0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120];
+
+/** A label is a configured server's name or comes from a fixed list, so no caller or server can add a series. */
+export function openMetrics(view: View): Metrics {
+  const exposition = new Exposition();
+  const metrics = define(exposition);
+  const loopDelay = watchLoopDelay();
+  /** The servers that have series, each with the outcomes that it has seen. */
+  const known = new Map<string, Map<string, { server: string; outcome: string; delivery: string }>>([['', new Map()]]);
+
+  function countCall({ server: name, error, durationMs }: CallEvent): void {
+    // A call may outlast its server's removal.
+    const server = name !== null && known.has(name) ? name : '';
+    const labels = { server, outcome: error?.code ?? 'ok', delivery: error?.delivery ?? 'answered' };
+    if (error) known.get(server)?.set(`${labels.outcome} ${labels.delivery}`, labels);
+    metrics.calls.inc(labels);
+    if (labels.delivery !== 'not-sent') metrics.duration.observe({ server }, durationMs / 1000);
+  }
+
+  function add(server: string): void {
+    const ok = { server, outcome: 'ok', delivery: 'answered' };
+    known.set(server, new Map([['ok', ok]]));
+    // A series that begins at 1 would hide its first step from `increase()`.
+    metrics.calls.inc(ok, 0);
+    for (const to of STATES) metrics.transitions.inc({ server, to }, 0);
+  }
+
+  function forget(server: string): void {
+    for (const labels of known.get(server)?.values() ?? []) metrics.calls.remove(labels);
+    for (const to of STATES) metrics.transitions.remove({ server, to });
+    metrics.duration.remove({ server });
+    known.delete(server);
+  }
+
+  const subscription = view.registry$.subscribe(({ servers }) => {
+    for (const server of Object.keys(servers)) if (!known.has(server)) add(server);
+    for (const server of known.keys()) if (server !== '' && !Object.hasOwn(servers, server)) forget(server);
+  });
+  subscription.add(loopDelay.stop);
+  subscription.add(
+    view.events$.subscribe((event) => {
+      if (event.type === 'call') countCall(event);
+      if (event.type !== 'transition') return;
+      if (!known.has(event.server)) add(event.server);
+      metrics.transitions.inc({ server: event.server, to: event.to });
+    }),
+  );
+
+  return {
+    contentType: exposition.contentType,
+    text() {
+      measure(view, metrics);
+      metrics.delayP99.set(loopDelay.read('p99'));
+      metrics.delayMax.set(loopDelay.read('max'));
+      return exposition.metrics();
+    },
+    close: () => subscription.unsubscribe(),
+  };
+}
+
+/** Sets what the runtime already keeps count of. */
+function measure(view: View, metrics: ReturnType<typeof define>): void {
+  const { state, restarts, tools, running, queued } = metrics;
+  const snapshot = view.snapshot();
+  const load = internalsOf(view).load();
+  const lanes = new Map(Object.entries(load.servers));
+  for (const metric of [state, restarts, tools, running, queued]) metric.reset();
+  for (const [server, status] of Object.entries(snapshot.servers)) {
+    for (const name of STATES) state.set({ server, state: name }, Number(name === status.state));
+    restarts.inc({ server }, status.restarts ?? 0);
+    tools.set({ server }, 0);
+    running.set({ server }, lanes.get(server)?.running ?? 0);
+    queued.set({ server }, lanes.get(server)?.queued ?? 0);
+  }
+  for (const { server } of snapshot.tools) if (server !== null) tools.inc({ server });
+  metrics.threads.set(load.pool.threads);
+  metrics.tasks.set(load.pool.queued);
+}
+
+function define(exposition: Exposition) {
+  const about = (name: string, help: string, ...labelNames: string[]) => ({
+    ...{ name: `signalbox_${name}`, help, labelNames },
+    registers: [exposition],
+  });
+  return {
+    state: new Gauge(about('server_state', '1 for the state that a server is in, else 0.', 'server', 'state')),
+    transitions: new Counter(about('server_transitions_total', 'How often a server entered a state.', 'server', 'to')),
+    restarts: new Counter(about('server_restarts_total', 'How often a server was ready again after a loss.', 'server')),
+    tools: new Gauge(about('server_tools', 'Tools that are listed for a server.', 'server')),
+    calls: new Counter(about('calls_total', 'Calls that have ended.', 'server', 'outcome', 'delivery')),
+    duration: new Histogram({
+      ...about('call_duration_seconds', 'From start to end of the calls that were sent.', 'server'),
+      buckets: BUCKETS,
+    }),
+    running: new Gauge(about('calls_running', "Calls that hold one of a server's slots.", 'server')),
+    queued: new Gauge(about('calls_queued', 'Calls that wait for a slot, an approval or their server.', 'server')),
+    threads: new Gauge(about('pool_threads', 'Worker threads that are alive.')),
+    tasks: new Gauge(about('pool_queued_tasks', 'Tasks that wait for a worker thread.')),
+    delayP99: new Gauge(about('event_loop_delay_p99_seconds', 'The 99th percentile of recent event-loop delay.')),
+    delayMax: new Gauge(about('event_loop_delay_max_seconds', 'The longest recent event-loop delay.')),
+  };
+}

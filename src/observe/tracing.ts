@@ -1,0 +1,144 @@
+import { createRequire } from 'node:module';
+import type { Attributes, Span } from '@opentelemetry/api';
+import type { ServerSpec } from '../config/spec.js';
+import type { TransitionEvent } from '../contract/events.js';
+import type { FaceOptions } from '../contract/internals.js';
+import type { Outcome } from '../contract/outcome.js';
+import type { ServerStatus } from '../contract/registry.js';
+import { isObject } from '../text/json.js';
+import { shorten } from '../text/printable.js';
+
+type Api = typeof import('@opentelemetry/api');
+type Fields = Record<string, unknown>;
+type Server = { spec: ServerSpec; status: ServerStatus };
+
+/** Where every 1.x copy of the API keeps what is registered. Looking here spares loading it. */
+const REGISTERED = Symbol.for('opentelemetry.js.api.1');
+const TRACER = 'mcp-signalbox';
+const MAX_TEXT_LENGTH = 256;
+
+let loaded: Api | undefined;
+
+export const isTracing = () => (globalThis as { [REGISTERED]?: { trace?: unknown } })[REGISTERED]?.trace !== undefined;
+
+/** The client span of one request, whose context goes to the server in `_meta`. `subject` is asked once it has ended. */
+export async function traceRequest<Result>(
+  method: string,
+  options: FaceOptions,
+  subject: () => { server?: Server; params: Fields },
+  send: (options: FaceOptions) => Promise<Outcome<Result>>,
+): Promise<Outcome<Result>> {
+  const { context, propagation, trace, SpanKind } = api();
+  const given = isObject(options.params?._meta) ? options.params._meta : {};
+  // Without a context manager nothing is ever active, and a gateway client's trace must still go on.
+  const parent = trace.getActiveSpan() ? context.active() : propagation.extract(context.active(), textsOf(given));
+  const span = trace.getTracer(TRACER).startSpan(method, { kind: SpanKind.CLIENT }, parent);
+  const active = trace.setSpan(parent, span);
+  const _meta = { ...given };
+  propagation.inject(active, _meta);
+
+  const outcome = await context.with(active, () => send({ ...options, params: { ...options.params, _meta } }));
+  const { server, params } = subject();
+  describe(span, method, params, true);
+  span.setAttributes({ ...(server && attributesOf(server)), 'signalbox.caller': options.caller });
+  if (!outcome.ok) {
+    const { code, delivery, rpc, message } = outcome.error;
+    span.setAttributes({ 'signalbox.delivery': delivery, 'rpc.response.status_code': rpc && String(rpc.code) });
+    // A tool's own error text is part of its result, which spans leave out.
+    if (code === 'tool-error') fail(span, 'tool_error');
+    else fail(span, String(rpc?.code ?? code), rpc?.message ?? message);
+  }
+  span.end();
+  return outcome;
+}
+
+/** The server span of one request of a gateway's client. */
+export async function traceServed(
+  { id, method, params, meta }: { id: unknown; method: string; params: Fields; meta: Fields },
+  answer: () => Fields | Promise<Fields>,
+): Promise<Fields> {
+  const { context, propagation, trace, SpanKind, ROOT_CONTEXT } = api();
+  const parent = propagation.extract(ROOT_CONTEXT, textsOf(meta));
+  const ambient = trace.getActiveSpan()?.spanContext();
+  const links = ambient ? [{ context: ambient }] : [];
+  const span = trace.getTracer(TRACER).startSpan(cut(method), { kind: SpanKind.SERVER, links }, parent);
+  span.setAttribute('jsonrpc.request.id', cut(String(id)));
+  describe(span, cut(method), params, false);
+  try {
+    const result = await context.with(trace.setSpan(parent, span), answer);
+    if (result.isError === true) fail(span, 'tool_error');
+    return result;
+  } catch (error) {
+    const { code, message } = error as { code?: unknown; message?: string };
+    if (typeof code === 'number') span.setAttribute('rpc.response.status_code', String(code));
+    fail(span, typeof code === 'number' ? String(code) : '_OTHER', message);
+    throw error;
+  } finally {
+    span.end();
+  }
+}
+
+/** Gives each attempt to connect a span, from the start of the link to the end of its first listing. */
+export function connectionTracer(serverOf: (name: string) => Server | undefined): (event: TransitionEvent) => void {
+  const attempts = new Map<string, Span>();
+  return ({ server: name, to, reason }) => {
+    const span = attempts.get(name);
+    const server = serverOf(name);
+    if (span) {
+      const isModern = (server?.status.protocolVersion ?? '') >= '2026';
+      describe(span, isModern ? 'server/discover' : 'initialize', {}, false);
+      if (server) span.setAttributes(attributesOf(server));
+      if (to === 'failed' || to === 'authenticating') fail(span, server?.status.cause?.kind ?? '_OTHER', reason);
+      span.end();
+      attempts.delete(name);
+    }
+    if (to !== 'connecting' || !isTracing()) return;
+    const { trace, SpanKind } = api();
+    // A root, since a timer that retries may have been set during some unrelated call.
+    attempts.set(name, trace.getTracer(TRACER).startSpan('initialize', { kind: SpanKind.CLIENT, root: true }));
+  };
+}
+
+function describe(span: Span, method: string, { name, uri }: Fields, hasUri: boolean): void {
+  const isNamed = typeof name === 'string' && (method === 'tools/call' || method === 'prompts/get');
+  const target = isNamed ? cut(name) : undefined;
+  span.updateName(target ? `${method} ${target}` : method).setAttributes({
+    'mcp.method.name': method,
+    ...(method === 'tools/call' && { 'gen_ai.operation.name': 'execute_tool', 'gen_ai.tool.name': target }),
+    ...(method === 'prompts/get' && { 'gen_ai.prompt.name': target }),
+    ...(hasUri && typeof uri === 'string' && { 'mcp.resource.uri': cut(uri) }),
+  });
+}
+
+function attributesOf({ spec: { name, target, secrets }, status }: Server): Attributes {
+  const url = 'url' in target ? URL.parse(target.url) : null;
+  const isSecret = secrets.some((secret) => url?.hostname.includes(secret.toLowerCase()));
+  return {
+    'signalbox.server': name,
+    'mcp.protocol.version': status.protocolVersion,
+    ...(target.type === 'stdio' && { 'network.transport': 'pipe' }),
+    ...(url && {
+      'network.transport': 'tcp',
+      'network.protocol.name': 'http',
+      'server.address': isSecret ? undefined : url.hostname,
+      'server.port': Number(url.port || (url.protocol === 'https:' ? 443 : 80)),
+    }),
+  };
+}
+
+function fail(span: Span, type: string, message?: string): void {
+  span
+    .setAttribute('error.type', type)
+    .setStatus({ code: api().SpanStatusCode.ERROR, message: message && cut(message) });
+}
+
+/** Propagators are written for headers, and a client may put any JSON under their keys. */
+const textsOf = (meta: Fields) => Object.fromEntries(Object.entries(meta).filter(([, it]) => typeof it === 'string'));
+
+const cut = (text: string) => shorten(text, MAX_TEXT_LENGTH);
+
+/** Loaded at once, so that the first span begins on time. */
+function api(): Api {
+  loaded ??= createRequire(import.meta.url)('@opentelemetry/api') as Api;
+  return loaded;
+}
