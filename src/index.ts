@@ -6,4 +6,5 @@ export type { Cause, Registry, ServerStatus, State, ToolEntry } from './contract
 export type { Runtime, View } from './contract/runtime.js';
 export * from './gateway/exports.js';
 export * from './model/exports.js';
+export * from './observe/exports.js';
 export { createRuntime } from './runtime.js';

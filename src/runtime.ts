@@ -3,10 +3,12 @@ import { resolveConfig } from './config/resolve.js';
 import type { RuntimeConfig } from './config/schema.js';
 import { Secrets } from './config/secrets.js';
 import type { ResolvedConfig } from './config/spec.js';
+import type { RuntimeEvent } from './contract/events.js';
 import type { RuntimeOptions } from './contract/options.js';
 import type { ToolEntry } from './contract/registry.js';
 import type { Runtime } from './contract/runtime.js';
 import { Observer } from './observe/observer.js';
+import { connectionTracer } from './observe/tracing.js';
 import { malformedRuleWarnings } from './policy/advice.js';
 import { Grants } from './policy/grants.js';
 import { hookListsOf } from './policy/hooks.js';
@@ -99,11 +101,15 @@ function assemble(config: ResolvedConfig, options: RuntimeOptions): Parts {
 
   const secrets = new Secrets();
   const observer = new Observer(secrets, options.logger);
-  const emit = observer.emit.bind(observer);
+  const traceConnection = connectionTracer((name) => registry.directory.slice(name));
+  const emit = (event: RuntimeEvent) => {
+    if (event.type === 'transition') traceConnection(event);
+    observer.emit(event);
+  };
   const warn = observer.warn.bind(observer);
   const stateDir = options.stateDir ?? defaultStateDir();
   const store = openStore({ stateDir, url: config.store, warn });
-  const registry = new LiveRegistry(entries, new Permissions(config), emit);
+  const registry: LiveRegistry = new LiveRegistry(entries, new Permissions(config), emit);
   const handlers = { elicit: options.elicit, sample: options.sample, expectsPeers: false };
   const publish = registry.publish.bind(registry);
   const supervisor = new Supervisor({ store, secrets, handlers, inspect: options.inspect, emit, warn, publish });

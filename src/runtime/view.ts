@@ -5,6 +5,7 @@ import type { Outcome } from '../contract/outcome.js';
 import type { Registry, ToolEntry } from '../contract/registry.js';
 import type { View } from '../contract/runtime.js';
 import { filter, Observable } from '../contract/rx.js';
+import { isTracing } from '../observe/tracing.js';
 import { EVERYTHING, narrow, type Scope } from '../policy/scope.js';
 import { whenSettled } from '../registry/settled.js';
 import { builtinEntry } from '../router/builtins.js';
@@ -13,6 +14,7 @@ import { routeRequest } from '../router/request.js';
 import { routeCall } from '../router/router.js';
 import type { Parts } from './parts.js';
 import { explainAll } from './review.js';
+import { traceCall, traceOtherRequest } from './traced.js';
 
 const SETTLED_MS = 30_000;
 const NO_OPTIONS: CallOptions = {};
@@ -75,16 +77,19 @@ function createInternals(parts: Parts, scope: Scope): Internals {
     call.args = args ?? {};
     return call;
   };
+  const call: Internals['call'] = (name, args, options) => routeCall(router, newCall(name, args, options, scope));
+  const request: Internals['request'] = (server, method, params, options) =>
+    routeRequest(router, new Call(method, options, scope), server, params);
   return {
     ...{ store, stateDir, logger: parts.options.logger },
     config: () => parts.config,
-    call: (name, args, options) => routeCall(router, newCall(name, args, options, scope)),
+    call: (name, args, options) =>
+      isTracing() ? traceCall(parts, call, name, args, options) : call(name, args, options),
     callOwn(tool, args, options) {
       if (!ownEntries.has(tool)) ownEntries.set(tool, builtinEntry(tool, router.builtins));
       return routeCall(router, newCall(tool.name, args, options, EVERYTHING), ownEntries.get(tool));
     },
-    request: (server, method, params, options) =>
-      routeRequest(router, new Call(method, options, scope), server, params),
+    request: (...given) => (isTracing() ? traceOtherRequest(parts, request, ...given) : request(...given)),
     decisions: async () => (await explainAll(parts)).filter(({ tool }) => scope.hasTool(tool)),
     allowAlways: (tool) => router.grants.add(tool),
     expectPeers() {

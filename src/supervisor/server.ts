@@ -45,7 +45,11 @@ export class SupervisedServer {
   ) {
     this.answerer = new Answerer(() => this.spec, services.handlers);
     this.adoptSpec();
-    this.actor = createActor(connectionMachine, { input: this.ports(), inspect: services.inspect as never });
+    this.actor = createActor(connectionMachine, {
+      id: spec.name,
+      input: this.ports(),
+      inspect: services.inspect as never,
+    });
     this.actor.subscribe({
       next: () => this.publish(),
       error: (error) => {
