@@ -1,0 +1,98 @@
+import { internalsOf, type Peer } from '../contract/internals.js';
+import type { Runtime } from '../contract/runtime.js';
+import type { HistoryFiles } from '../observe/history/files.js';
+import { acceptTool } from '../policy/pins.js';
+import { fingerprintOf } from '../text/json.js';
+import { messageOf } from '../text/printable.js';
+import { Approvals } from './approvals.js';
+import { Feed } from './feed.js';
+import { Journal } from './journal.js';
+import type { ServerDetail, Update } from './wire.js';
+
+const TICK_MS = 250;
+/** With no news, the page still hears this often, so it can tell a quiet gateway from a lost one. */
+const BEAT_MS = 2000;
+
+/** All that the page needs of a runtime, apart from HTTP. */
+export class Dashboard {
+  readonly approvals;
+  /** Set by a command that stores history. */
+  history?: HistoryFiles;
+  readonly #internals;
+  readonly #journal;
+  readonly #pastes = new Map<string, (address: string) => void>();
+  #recalled?: Promise<void>;
+  #pages = 0;
+
+  constructor(private readonly runtime: Runtime) {
+    this.#internals = internalsOf(runtime);
+    this.#journal = new Journal(runtime);
+    this.approvals = new Approvals(this.#internals.redact);
+  }
+
+  /** Nobody, while no page is open: a call is then refused at once, and does not wait for an answer that cannot come. */
+  approver(): Peer['approve'] {
+    return this.#pages > 0 ? this.approvals.ask : undefined;
+  }
+
+  /** Keeps one page up to date, until the returned function is called. A page that is behind is skipped. */
+  follow(send: (update: Update) => void, isBehind: () => boolean): () => void {
+    this.#recalled ??= (this.history ? this.#journal.recall(this.history) : Promise.resolve()).catch((error) =>
+      this.#internals.warn(`The history cannot be read: ${messageOf(error)}`),
+    );
+    const feed = new Feed(this.runtime, this.#journal, this.approvals);
+    let sentAt = Number.NEGATIVE_INFINITY;
+    const tick = () => {
+      if (isBehind()) return;
+      const changes = feed.changes();
+      if (Object.keys(changes).length === 0 && performance.now() - sentAt < BEAT_MS) return;
+      sentAt = performance.now();
+      send({ now: Date.now(), ...changes });
+    };
+    const timer = setInterval(tick, TICK_MS).unref();
+    this.#pages++;
+    tick();
+    return () => {
+      clearInterval(timer);
+      this.#pages--;
+    };
+  }
+
+  detailOf(server: string): ServerDetail {
+    const { held = [] } = this.runtime.snapshot().servers[server] ?? {};
+    return {
+      stderr: this.#internals.stderrOf(server),
+      changes: this.#journal.entry(server).changes.after(0),
+      held: held.map((tool) => ({ ...tool, fingerprint: fingerprintOf(tool.current) })),
+    };
+  }
+
+  /** `fingerprint` is that of the definition that the person saw. */
+  accept(server: string, tool: string, fingerprint: string): Promise<void> {
+    return acceptTool(this.#internals.store, { name: server }, tool, fingerprint);
+  }
+
+  async login(server: string, open: (url: string) => void, signal: AbortSignal): Promise<void> {
+    let paste: ((address: string) => void) | undefined;
+    const readRedirect = () =>
+      new Promise<string>((resolve) => {
+        paste = resolve;
+        this.#pastes.set(server, resolve);
+      });
+    try {
+      await this.runtime.login(server, { open, readRedirect, signal });
+    } finally {
+      if (this.#pastes.get(server) === paste) this.#pastes.delete(server);
+    }
+  }
+
+  /** Finishes a login whose browser could not reach the callback. False if none waits. */
+  paste(server: string, address: string): boolean {
+    this.#pastes.get(server)?.(address);
+    return this.#pastes.has(server);
+  }
+
+  close(): void {
+    this.#journal.close();
+  }
+}

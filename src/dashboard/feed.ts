@@ -1,0 +1,68 @@
+import { internalsOf } from '../contract/internals.js';
+import type { Registry, ServerStatus } from '../contract/registry.js';
+import type { Runtime } from '../contract/runtime.js';
+import type { Approvals } from './approvals.js';
+import { chartEdges } from './chart.js';
+import type { Journal } from './journal.js';
+import type { ServerView, Update } from './wire.js';
+
+/** What one page has been told. It looks for changes when asked, so its cost does not grow with the rate of calls. */
+export class Feed {
+  #registry?: Registry;
+  #config?: unknown;
+  #toolsStamp = Date.now();
+  #toolCounts = new Map<string | null, number>();
+  #told = new Map<string, Record<string, unknown>>();
+  #approvals?: unknown;
+  readonly #seen = { calls: 0, failures: 0 };
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly journal: Journal,
+    private readonly approvals: Approvals,
+  ) {}
+
+  changes(): Omit<Update, 'now'> {
+    const update: Omit<Update, 'now'> = this.#registry ? {} : { chart: chartEdges() };
+    const registry = this.runtime.snapshot();
+    const config = internalsOf(this.runtime).config();
+    if (registry.tools !== this.#registry?.tools || config !== this.#config) {
+      update.toolsStamp = ++this.#toolsStamp;
+      this.#toolCounts = new Map();
+      for (const { server } of registry.tools) this.#toolCounts.set(server, (this.#toolCounts.get(server) ?? 0) + 1);
+    }
+    const names = Object.keys(registry.servers);
+    if (!this.#registry || names.length !== this.#told.size || names.some((name) => !this.#told.has(name))) {
+      update.names = names;
+      this.#told = new Map(names.map((name) => [name, this.#told.get(name) ?? {}]));
+    }
+    this.#registry = registry;
+    this.#config = config;
+
+    const servers = Object.entries(registry.servers).flatMap(([name, status]) => this.#changesOf(name, status));
+    if (servers.length > 0) update.servers = servers;
+    for (const list of ['calls', 'failures'] as const) {
+      if (this.journal[list].count > this.#seen[list]) update[list] = this.journal[list].after(this.#seen[list]);
+      this.#seen[list] = this.journal[list].count;
+    }
+    if (this.approvals.pending !== this.#approvals) update.approvals = this.approvals.pending;
+    this.#approvals = this.approvals.pending;
+    return update;
+  }
+
+  #changesOf(name: string, status: ServerStatus): NonNullable<Update['servers']> {
+    const { lane, latency } = this.journal.entry(name);
+    const view: Omit<ServerView, 'name'> = {
+      ...{ status, spans: lane.spans, lost: lane.lost, traffic: latency.summary() },
+      ...{ tools: this.#toolCounts.get(name) ?? 0, held: status.held?.length ?? 0 },
+    };
+    const told = this.#told.get(name);
+    this.#told.set(name, view);
+    const changed: Record<string, unknown> = Object.fromEntries(
+      Object.entries(view).filter(([key, value]) => told?.[key] !== value),
+    );
+    if (changed.status)
+      changed.status = { ...status, held: undefined, instructions: undefined, capabilities: undefined };
+    return Object.keys(changed).length > 0 ? [{ name, ...changed }] : [];
+  }
+}

@@ -1,0 +1,83 @@
+import type { CallEvent, RuntimeEvent } from '../contract/events.js';
+import type { Runtime } from '../contract/runtime.js';
+import type { HistoryFiles } from '../observe/history/files.js';
+import { failureOf, transitionOf } from '../observe/history/records.js';
+import { shorten } from '../text/printable.js';
+import { Lane, lanesOf } from './lane.js';
+import { Latency } from './latency.js';
+import { Recent } from './recent.js';
+import { RECENT_CALLS, type ServerDetail } from './wire.js';
+
+const TOOL_CHANGES = 30;
+const MAX_TEXT_LENGTH = 1000;
+
+interface Entry {
+  lane: Lane;
+  latency: Latency;
+  changes: Recent<ServerDetail['changes'][number]>;
+}
+
+/** What the page shows of the past. It is kept while no page is open, so a call costs it next to nothing. */
+export class Journal {
+  readonly calls = new Recent<CallEvent>(RECENT_CALLS);
+  /** Apart, so that a busy morning does not push out the night's failures. */
+  readonly failures = new Recent<CallEvent>(RECENT_CALLS);
+  readonly #entries = new Map<string, Entry>();
+  readonly #subscription;
+
+  constructor(private readonly runtime: Runtime) {
+    this.#subscription = runtime.registry$.subscribe(({ servers }) => {
+      for (const server of Object.keys(servers)) this.entry(server);
+      for (const server of this.#entries.keys()) if (!Object.hasOwn(servers, server)) this.#entries.delete(server);
+    });
+    this.#subscription.add(runtime.events$.subscribe((event) => this.#note(event)));
+  }
+
+  entry(server: string): Entry {
+    const known = this.#entries.get(server);
+    if (known) return known;
+    const entry: Entry = { lane: new Lane(), latency: new Latency(), changes: new Recent(TOOL_CHANGES) };
+    const status = this.runtime.snapshot().servers[server];
+    if (status) {
+      const { state: to, since: at, cause } = status;
+      const entered = { type: 'transition', server, from: to, to, at, reason: cause?.message } as const;
+      entry.lane.add(transitionOf(entered, cause?.stderr));
+    }
+    this.#entries.set(server, entry);
+    return entry;
+  }
+
+  /** Adds what was stored before this journal began. */
+  async recall(files: HistoryFiles): Promise<void> {
+    const runs = (await files.read()).map(lanesOf);
+    for (const [server, { lane }] of this.#entries) lane.prepend(runs.flatMap((lanes) => lanes.get(server) ?? []));
+  }
+
+  close(): void {
+    this.#subscription.unsubscribe();
+  }
+
+  #note(event: RuntimeEvent): void {
+    const entry = typeof event.server === 'string' ? this.#entries.get(event.server) : undefined;
+    if (event.type === 'call') this.#noteCall(event, entry);
+    if (event.type === 'tools') for (const change of event.changes) entry?.changes.add({ at: event.at, ...change });
+    if (event.type !== 'transition') return;
+    const stderr = event.to === 'failed' ? this.runtime.snapshot().servers[event.server]?.cause?.stderr : undefined;
+    entry?.lane.add(transitionOf(event, stderr));
+  }
+
+  #noteCall(event: CallEvent, entry: Entry | undefined): void {
+    entry?.latency.add(event);
+    if (!event.error) {
+      this.calls.add(event);
+      return;
+    }
+    const error = { ...event.error, message: shorten(event.error.message, MAX_TEXT_LENGTH) };
+    // A copy, since a slice of a long text would keep all of it alive.
+    const failed = structuredClone({ ...event, name: shorten(event.name, MAX_TEXT_LENGTH), error });
+    this.calls.add(failed);
+    this.failures.add(failed);
+    const failure = failureOf(failed);
+    if (failure) entry?.lane.add(failure);
+  }
+}

@@ -1,0 +1,49 @@
+import type { ComponentChildren } from 'preact';
+import { useState } from 'preact/hooks';
+
+export function Card(props: { title: string; aside?: ComponentChildren; children: ComponentChildren }) {
+  return (
+    <section class="card" aria-label={props.title}>
+      <header>
+        <h2>{props.title}</h2>
+        {props.aside}
+      </header>
+      {props.children}
+    </section>
+  );
+}
+
+/** The first of many items, and a button for more of them. */
+export function useFirst<Item>(items: Item[], first: number, step = 100) {
+  const [limit, setLimit] = useState(first);
+  const rest = items.length - limit;
+  const more = rest > 0 && (
+    <button type="button" class="more" onClick={() => setLimit(limit + step)}>
+      Show {rest > step ? `${step} of ` : ''}
+      {rest.toLocaleString()} more
+    </button>
+  );
+  return [items.slice(0, limit), more] as const;
+}
+
+export function Choice<Value>(props: {
+  label: string;
+  options: readonly (readonly [Value, string])[];
+  value: Value;
+  onChoose(value: Value): void;
+}) {
+  return (
+    <fieldset class="choice" aria-label={props.label}>
+      {props.options.map(([value, text]) => (
+        <button key={text} type="button" aria-pressed={value === props.value} onClick={() => props.onChoose(value)}>
+          {text}
+        </button>
+      ))}
+    </fieldset>
+  );
+}
+
+export function Search({ label, value, onInput }: { label: string; value: string; onInput(text: string): void }) {
+  const attributes = { 'aria-label': label, placeholder: label, value };
+  return <input type="search" {...attributes} onInput={(event) => onInput(event.currentTarget.value)} />;
+}

@@ -1,0 +1,61 @@
+import type { ComponentChildren } from 'preact';
+import type { ServerView } from '../../wire.js';
+import { counted, latencyOf, lengthOf, timeOf } from '../format.js';
+import { hrefOf } from '../route.js';
+
+export function Facts({ server, now }: { server: ServerView; now: number }) {
+  const { name, status, spans, tools, traffic } = server;
+  const { state, since, cause, retryAt, info, transport, pid } = status;
+  const lastFault = spans.findLast((span) => span.reason !== undefined);
+  const retry = retryAt
+    ? `${timeOf(retryAt, now)}, in ${lengthOf(retryAt - now)}`
+    : 'None. It waits for Reconnect or a new config.';
+  return (
+    <dl class="facts">
+      <Fact term="State">{`${state} since ${timeOf(since, now)} (${lengthOf(now - since)})`}</Fact>
+      <Fact term="Last error">
+        {cause ? (
+          <>
+            <strong class="tone failed">{cause.message}</strong>
+            {cause.advice && <small>{cause.advice}</small>}
+          </>
+        ) : lastFault ? (
+          <>
+            {lastFault.reason}
+            <small>{timeOf(lastFault.from, now)}</small>
+          </>
+        ) : (
+          'None'
+        )}
+      </Fact>
+      <Fact term="Next retry">{state === 'failed' && retry}</Fact>
+      <Fact term="Restarts">{String(status.restarts ?? 0)}</Fact>
+      <Fact term="Protocol">{status.protocolVersion}</Fact>
+      <Fact term="Transport">{[transport, pid && `process ${pid}`].filter(Boolean).join(', ')}</Fact>
+      <Fact term="Program">{info && `${info.name} ${info.version}`}</Fact>
+      <Fact term="Required">{status.required && 'Yes: the gateway is not ready without it'}</Fact>
+      <Fact term="Tools">
+        <a href={hrefOf({ view: 'tools', server: name })}>{counted(tools, 'tool')}</a>
+        {status.stale && ', as last listed'}
+      </Fact>
+      <Fact term="Calls">{`${traffic.calls.toLocaleString()}, of which ${traffic.failed.toLocaleString()} failed`}</Fact>
+      <Fact term="Latency">
+        {traffic.medianMs !== undefined && `${latencyOf(traffic.medianMs)} median, ${latencyOf(traffic.p95Ms)} p95`}
+      </Fact>
+      <Fact term="Warnings">
+        {status.warnings?.map((warning) => (
+          <p key={warning}>{warning}</p>
+        ))}
+      </Fact>
+    </dl>
+  );
+}
+
+function Fact({ term, children }: { term: string; children: ComponentChildren }) {
+  return children ? (
+    <>
+      <dt>{term}</dt>
+      <dd>{children}</dd>
+    </>
+  ) : null;
+}
