@@ -1,5 +1,5 @@
 // What the gateway adds to a call. Every figure is a ratio to a baseline that is measured in turn with it.
-// Usage: node bench/gateway.js [--rounds 5] [--seconds 2] [--only stdio|http] [--events]
+// Usage: node bench/gateway.js [--rounds 5] [--seconds 2] [--only stdio|http] [--events | --dashboard]
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { cpus, tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -14,6 +14,7 @@ const { values } = parseArgs({
     seconds: { type: 'string', default: '2' },
     only: { type: 'string' },
     events: { type: 'boolean', default: false },
+    dashboard: { type: 'boolean', default: false },
   },
 });
 
@@ -26,7 +27,7 @@ const setup = {
   config,
   rounds: Number(values.rounds),
   seconds: Number(values.seconds),
-  followsEvents: values.events,
+  stream: values.dashboard ? '/api/dashboard/updates' : values.events && '/api/events',
   env: {
     PATH: process.env.PATH,
     HOME: home,

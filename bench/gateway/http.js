@@ -25,14 +25,12 @@ export async function compareHttp(setup) {
     const label = `HTTP ${version}, rate against the SDK proxy`;
     verdicts.push({ label, ratio, target: `at least ${MIN_RATIO}x`, met: ratio >= MIN_RATIO });
   }
-  console.log(
-    `HTTP, calls a second with ${IN_FLIGHT} in flight${setup.followsEvents ? ', with /api/events open' : ''}`,
-  );
+  console.log(`HTTP, calls a second with ${IN_FLIGHT} in flight${setup.stream ? `, with ${setup.stream} open` : ''}`);
   console.table(rows);
   return verdicts;
 }
 
-async function measure(era, { config, env, rounds, seconds, followsEvents }) {
+async function measure(era, { config, env, rounds, seconds, stream }) {
   const children = [
     [SDK_PROXY, era],
     [CLI, 'serve', '--http', '127.0.0.1:0', '--config', config],
@@ -41,9 +39,9 @@ async function measure(era, { config, env, rounds, seconds, followsEvents }) {
   const pools = [];
   try {
     for (const url of await Promise.all(children.map(urlOf))) pools.push(new Pool(url));
-    if (followsEvents) {
+    if (stream) {
       const headers = { authorization: `Bearer ${env.SIGNALBOX_ADMIN_TOKEN}` };
-      const { statusCode, body } = await pools[1].request({ path: '/api/events', method: 'GET', headers });
+      const { statusCode, body } = await pools[1].request({ path: stream, method: 'GET', headers });
       assert.equal(statusCode, 200);
       body.on('error', () => {}).resume();
     }

@@ -1,22 +1,24 @@
 import type { Runtime } from '../contract/runtime.js';
+import { CODE_LIFE_MS } from '../gateway/admin/access.js';
 import { type OpenGateway, openGateway } from '../gateway/gateway.js';
 import { listen } from '../gateway/http/listener.js';
 import { HttpError, refuse } from '../gateway/http/respond.js';
 import { CLIENT_TOKEN } from '../gateway/http/tokens.js';
-import type { GatewayOptions } from '../gateway/options.js';
-import { shellWord } from '../text/printable.js';
-import type { Address } from './commands/gateway.js';
+import { formatDuration, shellWord } from '../text/printable.js';
+import type { Address, ServeFlags } from './commands/gateway.js';
+import { historyOf } from './history.js';
 import { LOOP_MESSAGE, LOOP_STATUS, type OwnEntries } from './own-entries.js';
 import { tell } from './terminal.js';
 
 export async function serveHttp(
   runtime: Runtime,
   { host, port }: Address,
-  options: GatewayOptions,
+  options: ServeFlags,
   ownEntries: OwnEntries,
   stopped: Promise<unknown>,
 ): Promise<void> {
   const gateway = await openGateway(runtime, options);
+  gateway.admin.dashboard.history = historyOf(options);
   const listener = await listen(gateway, host, port, (request, response) => {
     if (ownEntries.sent(request)) refuse(response, new HttpError(LOOP_STATUS, LOOP_MESSAGE));
     else gateway.handle(request, response);
@@ -34,11 +36,12 @@ export async function serveHttp(
 }
 
 /** Says how to connect, and where the token is, but never the token. */
-function greeting({ hub, tokens: { client } }: OpenGateway, url: string): string {
+function greeting({ hub, admin, tokens: { client } }: OpenGateway, url: string): string {
   const token = client.file ? `$(cat ${shellWord(client.file)})` : `$${CLIENT_TOKEN.variable}`;
   const header = hub.options.auth === false ? '' : ` --header "Authorization: Bearer ${token}"`;
   return [
     `Signalbox is listening on ${url}`,
+    `  Dashboard     ${url}/?code=${admin.access.newCode()}  (works once, for ${formatDuration(CODE_LIFE_MS)})`,
     `  MCP clients   ${url}/mcp, or ${url}/mcp/<server> for one server`,
     `  Claude Code   claude mcp add --transport http signalbox ${url}/mcp${header}`,
     `  Status        signalbox status --url ${url}`,

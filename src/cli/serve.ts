@@ -5,7 +5,9 @@ import { isLoopback } from '../gateway/http/guards.js';
 import { Hub } from '../gateway/hub.js';
 import { serveStreams } from '../gateway/stdio.js';
 import { DRAIN_MS } from '../gateway/traffic.js';
+import { recordHistory } from '../observe/history/recorder.js';
 import type { ServeFlags } from './commands/gateway.js';
+import { historyOf } from './history.js';
 import { OwnEntries } from './own-entries.js';
 import { withRuntime } from './session.js';
 import { UsageError } from './terminal.js';
@@ -22,6 +24,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
     const { runtime } = session;
     internalsOf(runtime).expectPeers();
     ownEntries.follow(runtime);
+    recordHistory(runtime, historyOf(flags));
     printTransitions(runtime.events$, (line) => process.stderr.write(`${line}\n`));
     const stopped = session.stopping.aborted ? Promise.resolve() : once(session.stopping, 'abort');
     if (http) await (await import('./serve-http.js')).serveHttp(runtime, http, flags, ownEntries, stopped);

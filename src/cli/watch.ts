@@ -1,5 +1,9 @@
-import type { TransitionEvent } from '../contract/events.js';
+import type { RuntimeEvent, TransitionEvent } from '../contract/events.js';
+import type { Runtime } from '../contract/runtime.js';
+import { Observable } from '../contract/rx.js';
+import { recordHistory } from '../observe/history/recorder.js';
 import { printable } from '../text/printable.js';
+import { earlierTransitions, historyOf } from './history.js';
 import { serverTable } from './server-table.js';
 import { type Source, type SourceFlags, withSource } from './source.js';
 import { NO_SERVERS } from './status.js';
@@ -9,8 +13,9 @@ import { formatTransition } from './transitions.js';
 const REDRAW_MS = 1000;
 const FRAME_MS = 30;
 
-export function watch(flags: SourceFlags): Promise<void> {
+export function watch(flags: SourceFlags & { since?: number }): Promise<void> {
   return withSource(flags, { longRunning: true }, async (source, stopping) => {
+    if (flags.url === undefined) recordHistory(source as Source & Runtime, historyOf(flags));
     if (Object.keys(source.snapshot().servers).length === 0) tell(NO_SERVERS);
     const table = process.stdout.isTTY && !flags.json ? new LiveTable(source) : undefined;
     const show = (event: TransitionEvent) => {
@@ -21,9 +26,12 @@ export function watch(flags: SourceFlags): Promise<void> {
     const timer = setInterval(() => table?.draw(), REDRAW_MS);
     try {
       await new Promise((resolve, reject) => {
-        const next = (event: { type: string }) =>
-          event.type === 'transition' && !stopping.aborted && show(event as TransitionEvent);
-        source.events$.subscribe({ next, error: reject });
+        const earlier = flags.since === undefined ? undefined : earlierTransitions(flags, flags.since, stopping);
+        const next = (event: TransitionEvent) => !stopping.aborted && show(event);
+        after(earlier, source.events$).subscribe({
+          next,
+          error: (error) => (stopping.aborted ? resolve(0) : reject(error)),
+        });
         stopping.addEventListener('abort', resolve);
       });
     } finally {
@@ -31,6 +39,23 @@ export function watch(flags: SourceFlags): Promise<void> {
       table?.stop();
     }
     return 0;
+  });
+}
+
+/** The live transitions, held back until the earlier ones are out. One that is among both comes once. */
+function after(earlier: Promise<TransitionEvent[]> | undefined, events$: Source['events$']) {
+  const keyOf = ({ at, server, from, to }: TransitionEvent) => JSON.stringify([at, server, from, to]);
+  return new Observable<TransitionEvent>((subscriber) => {
+    let held: TransitionEvent[] | undefined = earlier && [];
+    const error = (problem: unknown) => subscriber.error(problem);
+    earlier?.then((events) => {
+      const keys = new Set(events.map(keyOf));
+      for (const event of [...events, ...(held ?? []).filter((it) => !keys.has(keyOf(it)))]) subscriber.next(event);
+      held = undefined;
+    }, error);
+    const next = (event: RuntimeEvent) =>
+      event.type === 'transition' && (held ? held.push(event) : subscriber.next(event));
+    return events$.subscribe({ next, error });
   });
 }
 

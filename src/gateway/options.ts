@@ -6,6 +6,8 @@ export interface GatewayOptions {
   token?: string;
   /** Opens `/api`. Default: `SIGNALBOX_ADMIN_TOKEN`, else one generated into the state folder. */
   adminToken?: string;
+  /** Opens `/metrics` and nothing else. Default: `SIGNALBOX_METRICS_TOKEN`, else none. */
+  metricsToken?: string;
   /** `false` opens `/mcp` to clients on loopback that have no token. */
   auth?: boolean;
   /** `short` is `<server>__<tool>`, and `full` is the library's name. Default: `short`. */

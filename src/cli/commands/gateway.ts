@@ -7,7 +7,7 @@ export interface Address {
   port: number;
 }
 
-export interface ServeFlags extends Flags, Omit<GatewayOptions, 'token' | 'adminToken'> {
+export interface ServeFlags extends Flags, Omit<GatewayOptions, 'token' | 'adminToken' | 'metricsToken'> {
   http?: Address;
 }
 

@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import { addCommand, wholeNumber } from '../flags.js';
 
 export function addRuntimeCommands(program: Command): void {
@@ -14,6 +14,7 @@ export function addRuntimeCommands(program: Command): void {
 
   add('watch', 'keep the servers connected and show their states as they change')
     .option('--watch', 'reload when a config file changes')
+    .option('--since <time>', 'begin with the stored transitions since then, such as 12h or 2026-01-31T22:00', moment)
     .action(async (flags) => (await import('../watch.js')).watch(flags));
 
   add('tools', 'list the tools, each with its permission and the rule behind it')
@@ -24,4 +25,16 @@ export function addRuntimeCommands(program: Command): void {
     .option('-y, --yes', 'approve this one call')
     .option('--timeout <ms>', "in place of the server's timeoutMs", wholeNumber)
     .action(async (name, words, flags) => (await import('../call.js')).call(name, words, flags));
+}
+
+const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
+
+function moment(text: string): number {
+  const isSpan = /^(\d{1,9}(\.\d+)?[smhdw])+$/.test(text);
+  const parts = [...text.matchAll(/([\d.]+)([smhdw])/g)];
+  const agoMs = parts.reduce((sum, [, count, unit = '']) => sum + Number(count) * (UNIT_MS[unit] ?? 0), 0);
+  // A date alone would be read as UTC, and a date with a time as local.
+  const at = isSpan ? Date.now() - agoMs : Date.parse(text.length === 10 ? `${text}T00:00` : text);
+  if (isSpan || (/^\d{4}-\d\d-\d\d/.test(text) && !Number.isNaN(at))) return Math.max(0, Math.round(at));
+  throw new InvalidArgumentError('Expected a span such as 30m, 12h or 7d, or a time such as 2026-01-31T22:00.');
 }

@@ -1,15 +1,54 @@
+import { createHmac, randomBytes } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
-import { ADMIN_TOKEN, bearerOf, digestOf, type Tokens, unauthorized } from '../http/tokens.js';
+import { bearerOf, digestOf, type Tokens } from '../http/tokens.js';
+
+export const CODE_LIFE_MS = 600_000;
+const SESSION_LIFE_MS = 7 * 86_400_000;
+const SESSION = /^sbs1_(\d{1,15})_[\w-]+$/;
+
+/** `admin`: the admin token, or a browser's session. `metrics`: the scrape token too. `anyone`: the route checks for itself. */
+export type Audience = 'admin' | 'metrics' | 'anyone';
 
 /** Decides who may use the admin routes. No client's token ever does, and `--no-auth` changes nothing here. */
 export class AdminAccess {
-  readonly #digest: string;
+  readonly #tokens: Tokens;
+  #code?: { digest: string; expiresAt: number };
 
-  constructor({ admin }: Tokens) {
-    this.#digest = digestOf(admin.value);
+  constructor(tokens: Tokens) {
+    this.#tokens = tokens;
   }
 
-  check(request: IncomingMessage): void {
-    if (digestOf(bearerOf(request) ?? '') !== this.#digest) throw unauthorized(request, ADMIN_TOKEN);
+  admits(request: IncomingMessage, audience: Audience): boolean {
+    const given = bearerOf(request) ?? '';
+    if (audience === 'anyone' || isSame(given, this.#tokens.admin.value)) return true;
+    if (audience === 'metrics' && isSame(given, this.#tokens.metrics?.value)) return true;
+    const expiresAt = Number(SESSION.exec(given)?.[1]);
+    return expiresAt > Date.now() && isSame(given, this.#session(expiresAt));
+  }
+
+  /** A code for one sign-in. It replaces any earlier one. */
+  newCode(): string {
+    const code = randomBytes(24).toString('base64url');
+    this.#code = { digest: digestOf(code), expiresAt: Date.now() + CODE_LIFE_MS };
+    return code;
+  }
+
+  isCode(given: string): boolean {
+    return this.#code?.digest === digestOf(given) && Date.now() < this.#code.expiresAt;
+  }
+
+  /** A session for the code, which is then spent, or for the admin token. A session cannot renew itself. */
+  signIn(given: string): string | undefined {
+    if (this.isCode(given)) this.#code = undefined;
+    else if (!isSame(given, this.#tokens.admin.value)) return undefined;
+    return this.#session(Date.now() + SESSION_LIFE_MS);
+  }
+
+  /** Signed with the admin token, so it outlives a restart, holds on every replica, and ends when that is replaced. */
+  #session(expiresAt: number): string {
+    const claim = `sbs1_${expiresAt}`;
+    return `${claim}_${createHmac('sha256', this.#tokens.admin.value).update(claim).digest('base64url')}`;
   }
 }
+
+const isSame = (given: string, secret: string | undefined) => !!secret && digestOf(given) === digestOf(secret);

@@ -1,9 +1,8 @@
 import { z } from 'zod';
 import { MAX_TIMER_MS } from '../../config/schema.js';
 import type { Peer } from '../../contract/internals.js';
-import { readJson } from '../http/body.js';
-import { HttpError } from '../http/respond.js';
 import { decline } from '../protocol/asking.js';
+import { readBody } from './body.js';
 import { openEventStream } from './event-stream.js';
 import type { AdminRequest } from './routes.js';
 
@@ -16,10 +15,9 @@ const callSchema = z.strictObject({
 });
 
 /** Calls a tool by its callable name. Sends `progress` events and then one `outcome`. Hanging up cancels. */
-export async function serveCall({ hub, request, response }: AdminRequest): Promise<void> {
-  const parsed = callSchema.safeParse(await readJson(request, hub.internals.config().gateway.limits));
-  if (!parsed.success) throw new HttpError(400, z.prettifyError(parsed.error));
-  const { name, args, timeoutMs, approved } = parsed.data;
+export async function serveCall(request: AdminRequest): Promise<void> {
+  const { hub, response } = request;
+  const { name, args, timeoutMs, approved } = await readBody(request, callSchema);
 
   const controller = new AbortController();
   const approve = approved ? async () => true : hub.fallbackApprover();

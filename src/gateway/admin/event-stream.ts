@@ -1,5 +1,7 @@
 import type { ServerResponse } from 'node:http';
+import { finished } from 'node:stream';
 import { EVENT_STREAM_HEADERS } from '../http/respond.js';
+import type { AdminRequest } from './routes.js';
 
 const KEEP_ALIVE_MS = 15_000;
 const MAX_UNREAD_BYTES = 32 * 1024 * 1024;
@@ -14,4 +16,14 @@ export function openEventStream(response: ServerResponse): (name: string, data: 
   response.on('close', () => clearInterval(timer));
   response.writeHead(200, EVENT_STREAM_HEADERS).flushHeaders();
   return (name, data) => write(`event: ${name}\ndata: ${JSON.stringify(data)}\n\n`);
+}
+
+/** Has a shutdown end this response, and calls `onClose` however it ends. */
+export function whileOpen({ hub, response }: AdminRequest, onClose: () => void): void {
+  const stream = { abort: () => response.end() };
+  hub.traffic.streams.add(stream);
+  finished(response, () => {
+    hub.traffic.streams.delete(stream);
+    onClose();
+  });
 }

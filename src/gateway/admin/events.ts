@@ -1,9 +1,10 @@
 import type { Registry } from '../../contract/registry.js';
-import { openEventStream } from './event-stream.js';
+import { openEventStream, whileOpen } from './event-stream.js';
 import type { AdminRequest } from './routes.js';
 
 /** Sends `registry`, whole at first and then with the keys that changed, and each runtime event as `event`. */
-export function serveEvents({ hub, response }: AdminRequest): void {
+export function serveEvents(request: AdminRequest): void {
+  const { hub, response } = request;
   const send = openEventStream(response);
   let last: Partial<Registry> = {};
   const subscription = hub.runtime.registry$.subscribe((registry) => {
@@ -12,11 +13,5 @@ export function serveEvents({ hub, response }: AdminRequest): void {
     send('registry', Object.fromEntries(changed));
   });
   subscription.add(hub.runtime.events$.subscribe((event) => send('event', event)));
-
-  const stream = { abort: () => response.end() };
-  hub.traffic.streams.add(stream);
-  response.on('close', () => {
-    hub.traffic.streams.delete(stream);
-    subscription.unsubscribe();
-  });
+  whileOpen(request, () => subscription.unsubscribe());
 }

@@ -1,27 +1,34 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { Dashboard } from '../../dashboard/dashboard.js';
+import { openMetrics } from '../../observe/metrics.js';
 import { HttpError, methodNotAllowed } from '../http/respond.js';
-import type { Tokens } from '../http/tokens.js';
+import { ADMIN_TOKEN, type Tokens, unauthorized } from '../http/tokens.js';
 import type { Hub } from '../hub.js';
 import { AdminAccess } from './access.js';
 import { ROUTES } from './routes.js';
 
-/**
- * The routes for people and their tools. Host and Origin have been checked by now.
- * To answer approvals for clients that cannot be asked, set `hub.fallbackApprover` here.
- */
+/** The routes for people and their tools. Host and Origin have been checked by now. */
 export function mountAdmin(hub: Hub, tokens: Tokens) {
   const access = new AdminAccess(tokens);
+  const dashboard = new Dashboard(hub.runtime);
+  const metrics = openMetrics(hub.runtime);
+  hub.fallbackApprover = () => dashboard.approver();
+  hub.traffic.streams.add({ abort: () => dashboard.close() }).add({ abort: () => metrics.close() });
   return {
-    owns: (path: string) => ROUTES.some((route) => route.path === path),
+    access,
+    dashboard,
+    /** As middleware, the gateway leaves `/` to the app. */
+    owns: (path: string) => path !== '/' && ROUTES.some((route) => route.path === path),
 
     async handle(path: string, request: IncomingMessage, response: ServerResponse): Promise<void> {
       const routes = ROUTES.filter((route) => route.path === path);
       if (routes.length === 0) throw new HttpError(404, 'Nothing is here. MCP clients connect to /mcp.');
-      access.check(request);
       const route = routes.find(({ method }) => method === request.method);
+      if (!access.admits(request, route?.audience ?? 'admin')) throw unauthorized(request, ADMIN_TOKEN);
       if (!route) throw methodNotAllowed(routes.map(({ method }) => method));
       response.setHeader('cache-control', 'no-store').setHeader('x-content-type-options', 'nosniff');
-      await route.serve({ hub, request, response, query: new URLSearchParams(request.url?.slice(path.length)) });
+      const query = new URLSearchParams(request.url?.slice(path.length));
+      await route.serve({ hub, access, dashboard, metrics, request, response, query });
     },
   };
 }

@@ -1,21 +1,32 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Dashboard } from '../../dashboard/dashboard.js';
+import type { Metrics } from '../../observe/exports.js';
+import { transitionsSince } from '../../observe/history/files.js';
 import { HttpError, sendJson } from '../http/respond.js';
 import type { Hub } from '../hub.js';
+import type { AdminAccess, Audience } from './access.js';
 import { serveCall } from './call.js';
+import { DASHBOARD_ROUTES } from './dashboard.js';
 import { serveEvents } from './events.js';
+import { servePage, serveSignIn } from './page.js';
 
 const MAX_WAIT_MS = 600_000;
 
 export interface AdminRequest {
   hub: Hub;
+  access: AdminAccess;
+  dashboard: Dashboard;
+  metrics: Metrics;
   request: IncomingMessage;
   response: ServerResponse;
   query: URLSearchParams;
 }
 
-interface Route {
+export interface Route {
   method: 'GET' | 'POST';
   path: string;
+  /** Default: `admin`. */
+  audience?: Audience;
   serve(request: AdminRequest): void | Promise<void>;
 }
 
@@ -24,6 +35,11 @@ export const ROUTES: Route[] = [
   { method: 'GET', path: '/api/events', serve: serveEvents },
   { method: 'GET', path: '/api/tools', serve: serveTools },
   { method: 'POST', path: '/api/call', serve: serveCall },
+  { method: 'GET', path: '/api/history', serve: serveHistory },
+  { method: 'GET', path: '/metrics', audience: 'metrics', serve: serveMetrics },
+  { method: 'GET', path: '/', audience: 'anyone', serve: servePage },
+  { method: 'POST', path: '/api/dashboard/sign-in', audience: 'anyone', serve: serveSignIn },
+  ...DASHBOARD_ROUTES,
 ];
 
 /** The registry. With `?settleMs=`, once the runtime has settled; `unsettled` then says why it could not. */
@@ -41,4 +57,16 @@ async function serveStatus({ hub: { runtime }, response, query }: AdminRequest):
 
 async function serveTools({ hub, response }: AdminRequest): Promise<void> {
   sendJson(response, 200, { tools: await hub.internals.decisions() });
+}
+
+async function serveHistory({ dashboard: { history }, response, query }: AdminRequest): Promise<void> {
+  const since = Number(query.get('since') ?? 0);
+  if (!(since >= 0)) throw new HttpError(400, 'since is a time in milliseconds since the epoch.');
+  if (!history) throw new HttpError(404, 'This gateway stores no history. "signalbox serve" does.');
+  sendJson(response, 200, { transitions: await transitionsSince(history, since) });
+}
+
+async function serveMetrics({ metrics, response }: AdminRequest): Promise<void> {
+  const text = await metrics.text();
+  response.writeHead(200, { 'content-type': metrics.contentType }).end(text);
 }

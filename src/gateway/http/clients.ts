@@ -60,7 +60,7 @@ export class Clients {
     this.#byDigest = new Map([[digestOf(this.tokens.client.value), { client: this.#default }]]);
 
     const entries = Object.entries(config.clients);
-    const all = [this.tokens.client.value, this.tokens.admin.value, ...entries.map(([, { token }]) => token)];
+    const all = [...Object.values(this.tokens).map((token) => token?.value), ...entries.map(([, { token }]) => token)];
     for (const [name, { token, ...rules }] of entries) {
       const digest = digestOf(token);
       const entry = JSON.stringify([name, rules]);

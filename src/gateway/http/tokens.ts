@@ -9,6 +9,7 @@ import { HttpError } from './respond.js';
 
 export const CLIENT_TOKEN = { variable: 'SIGNALBOX_TOKEN', file: 'token' };
 export const ADMIN_TOKEN = { variable: 'SIGNALBOX_ADMIN_TOKEN', file: 'admin-token' };
+const METRICS_VARIABLE = 'SIGNALBOX_METRICS_TOKEN';
 
 /** Starts a generated token, and is the version of its file's format. */
 const GENERATED_PREFIX = 'sbx1_';
@@ -24,12 +25,21 @@ export interface Token {
 export interface Tokens {
   client: Token;
   admin: Token;
+  /** Opens `/metrics` alone. It is never generated. */
+  metrics?: Token;
 }
 
 export async function loadTokens(stateDir: string, options: GatewayOptions): Promise<Tokens> {
   const client = await loadToken(CLIENT_TOKEN, stateDir, options.token);
   const admin = await loadToken(ADMIN_TOKEN, stateDir, options.adminToken);
-  if (client.value !== admin.value) return { client, admin };
+  const scraper = options.metricsToken || process.env[METRICS_VARIABLE]?.trim();
+  const metrics = scraper ? { value: checked(scraper, METRICS_VARIABLE) } : undefined;
+  if (scraper === client.value || scraper === admin.value) {
+    throw new ConfigError(
+      `${METRICS_VARIABLE} must differ from the other tokens, or it would open more than /metrics.`,
+    );
+  }
+  if (client.value !== admin.value) return { client, admin, metrics };
   const names = `${CLIENT_TOKEN.variable} and ${ADMIN_TOKEN.variable}`;
   throw new ConfigError(`${names} must differ, or an agent could approve its own calls.`);
 }

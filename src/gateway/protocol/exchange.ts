@@ -1,4 +1,5 @@
 import type { LoggingMessageNotificationParams, Progress } from '@modelcontextprotocol/client';
+import { isTracing, traceServed } from '../../observe/tracing.js';
 import type { Traffic } from '../traffic.js';
 import { errorReply, type Fields, type Id, metaOf, notification, type RpcRequest } from './rpc.js';
 
@@ -39,7 +40,7 @@ export class Exchange {
   async run(traffic: Traffic, answer: () => Fields | Promise<Fields>): Promise<void> {
     traffic.begin(this);
     try {
-      this.#end({ jsonrpc: '2.0', id: this.id, result: await answer() });
+      this.#end({ jsonrpc: '2.0', id: this.id, result: await (isTracing() ? traceServed(this, answer) : answer()) });
     } catch (error) {
       this.#end(errorReply(this.id, error));
     } finally {

@@ -1,0 +1,17 @@
+import { realpathSync } from 'node:fs';
+import { dirname } from 'node:path';
+import type { TransitionEvent } from '../contract/events.js';
+import { HistoryFiles, transitionsSince } from '../observe/history/files.js';
+import { defaultStateDir } from '../store/open.js';
+import type { Flags } from './flags.js';
+
+/** A history belongs to a folder: that of the `--config` file, or else the working one. */
+export function historyOf({ config }: Flags): HistoryFiles {
+  return new HistoryFiles(defaultStateDir(), realpathSync(config === undefined ? '.' : dirname(config)));
+}
+
+export async function earlierTransitions(flags: Flags & { url?: string }, since: number, signal: AbortSignal) {
+  if (flags.url === undefined) return transitionsSince(historyOf(flags), since);
+  const api = await (await import('./admin-api.js')).adminApi(flags.url, signal);
+  return (await api.json<{ transitions: TransitionEvent[] }>(`history?since=${since}`)).transitions;
+}

@@ -1,0 +1,75 @@
+import { z } from 'zod';
+import { messageOf } from '../../text/printable.js';
+import { HttpError, sendJson } from '../http/respond.js';
+import { readBody } from './body.js';
+import { openEventStream, whileOpen } from './event-stream.js';
+import type { AdminRequest, Route } from './routes.js';
+
+const server = z.string();
+
+/** The page's own routes. They change with it, and are no public interface. */
+export const DASHBOARD_ROUTES: Route[] = [
+  { method: 'GET', path: '/api/dashboard/updates', serve: serveUpdates },
+  { method: 'GET', path: '/api/dashboard/server', serve: serveDetail },
+  { method: 'POST', path: '/api/dashboard/login', serve: serveLogin },
+  action('reconnect', { server }, ({ hub }, body) => hub.runtime.reconnect(body.server)),
+  action('accept', { server, tool: z.string(), fingerprint: z.string() }, ({ dashboard }, body) =>
+    dashboard.accept(body.server, body.tool, body.fingerprint),
+  ),
+  action('answer', { id: z.string(), approve: z.boolean() }, ({ dashboard }, { id, approve }) => {
+    if (!dashboard.approvals.answer(id, approve)) throw new Error('That call no longer waits for an answer.');
+  }),
+  action('paste', { server, address: z.string() }, ({ dashboard }, body) => {
+    if (!dashboard.paste(body.server, body.address)) throw new Error('No login is waiting.');
+  }),
+];
+
+function action<Shape extends z.ZodRawShape>(
+  name: string,
+  shape: Shape,
+  act: (request: AdminRequest, body: z.output<z.ZodObject<Shape, z.core.$strict>>) => unknown,
+): Route {
+  const schema = z.strictObject(shape);
+  async function serve(request: AdminRequest): Promise<void> {
+    const body = await readBody(request, schema);
+    try {
+      await act(request, body);
+    } catch (error) {
+      throw new HttpError(409, request.hub.internals.redact(messageOf(error)));
+    }
+    sendJson(request.response, 200, {});
+  }
+  return { method: 'POST', path: `/api/dashboard/${name}`, serve };
+}
+
+function serveUpdates(request: AdminRequest): void {
+  const { access, dashboard, response } = request;
+  const send = openEventStream(response);
+  const stop = dashboard.follow(
+    // A session that runs out must not go on reading.
+    (update) => (access.admits(request.request, 'admin') ? send('update', update) : response.end()),
+    () => response.writableNeedDrain,
+  );
+  whileOpen(request, stop);
+}
+
+function serveDetail({ hub, dashboard, response, query }: AdminRequest): void {
+  const name = query.get('name') ?? '';
+  if (!Object.hasOwn(hub.runtime.snapshot().servers, name)) throw new HttpError(404, 'There is no such server.');
+  sendJson(response, 200, dashboard.detailOf(name));
+}
+
+/** Sends the `url` to log in at, and then `end`. Hanging up gives the login up. */
+async function serveLogin(request: AdminRequest): Promise<void> {
+  const body = await readBody(request, z.strictObject({ server }));
+  const send = openEventStream(request.response);
+  const controller = new AbortController();
+  whileOpen(request, () => controller.abort());
+  await request.dashboard
+    .login(body.server, (url) => send('url', url), controller.signal)
+    .then(
+      () => send('end', {}),
+      (error) => send('end', { problem: request.hub.internals.redact(messageOf(error)) }),
+    );
+  request.response.end();
+}

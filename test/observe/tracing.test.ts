@@ -1,0 +1,118 @@
+import { Server } from '@modelcontextprotocol/server';
+import { context, propagation, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
+import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
+import { expect, onTestFinished, test } from 'vitest';
+import { unruly } from '../fixtures/dashboard/page-client.js';
+import { ERAS, mountOnce, wireClient } from '../fixtures/gateway/clients.js';
+import { start, untilState } from '../fixtures/harness.js';
+
+function installTracer(options?: object) {
+  const exporter = new InMemorySpanExporter();
+  new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).register(options);
+  onTestFinished(() => {
+    for (const part of [trace, context, propagation]) part.disable();
+  });
+  return (name, kind = SpanKind.CLIENT) =>
+    exporter.getFinishedSpans().find((span) => span.name === name && span.kind === kind);
+}
+
+/** A server that knows its caller's trace from `_meta` alone. */
+function tracedServer(metas: object[] = []) {
+  const connect = (transport) => {
+    const server = new Server({ name: 'traced', version: '1' }, { capabilities: { tools: {}, prompts: {} } });
+    server.fallbackRequestHandler = async ({ method, params }) => {
+      if (method === 'tools/list')
+        return { tools: ['work', 'fail'].map((name) => ({ name, inputSchema: { type: 'object' } })) };
+      if (method === 'prompts/list') return { prompts: [] };
+      metas.push(params._meta);
+      if (method === 'prompts/get') throw Object.assign(new Error('No such prompt.'), { code: -32602 });
+      const parent = propagation.extract(trace.deleteSpan(context.active()), params._meta ?? {});
+      trace.getTracer('server').startSpan('at the server', { kind: SpanKind.SERVER }, parent).end();
+      return { content: [{ type: 'text', text: 'private result' }], isError: params.name === 'fail' };
+    };
+    return server.connect(transport);
+  };
+  return { type: 'sdk', instance: { connect } };
+}
+
+const idOf = (span) => span.spanContext().spanId;
+
+test.each(ERAS)('one trace runs from a %s client through the gateway to the server', async (era) => {
+  const spanNamed = installTracer();
+  const metas = [];
+  const { url } = await mountOnce({ mcpServers: { site: tracedServer(metas) } });
+  const client = await wireClient(era, `${url}/mcp`);
+  const root = trace.getTracer('agent').startSpan('turn');
+  const _meta = { baggage: 'team=night', 'x/mine': 1 };
+  propagation.inject(trace.setSpan(context.active(), root), _meta);
+  await client.call('site__work', {}, { _meta });
+
+  const served = spanNamed('tools/call site__work', SpanKind.SERVER);
+  const sent = spanNamed('tools/call work');
+  const last = spanNamed('at the server', SpanKind.SERVER);
+  expect([served, sent, last].map((span) => span.parentSpanContext.spanId)).toEqual([root, served, sent].map(idOf));
+  expect(last.spanContext().traceId).toBe(root.spanContext().traceId);
+  expect(metas[0]).toMatchObject({ baggage: 'team=night', 'x/mine': 1 });
+  expect(served.attributes['jsonrpc.request.id']).toBe('1');
+  expect(sent.attributes).toEqual({
+    'mcp.method.name': 'tools/call',
+    'mcp.protocol.version': '2025-11-25',
+    'gen_ai.operation.name': 'execute_tool',
+    'gen_ai.tool.name': 'work',
+    'signalbox.server': 'site',
+    'signalbox.caller': 'default',
+  });
+});
+
+test("a client's trace goes on without a context manager, and odd trace fields fail no call", async () => {
+  const spanNamed = installTracer({ contextManager: null });
+  const { url } = await mountOnce({ mcpServers: { site: tracedServer() } });
+  const client = await wireClient('modern', `${url}/mcp`);
+  await client.call('site__work', {}, { _meta: { traceparent: `00-${'a'.repeat(32)}-${'b'.repeat(16)}-01` } });
+  expect(spanNamed('at the server', SpanKind.SERVER).spanContext().traceId).toBe('a'.repeat(32));
+  const odd = await client.call('site__work', {}, { _meta: { traceparent: 7, tracestate: [{}], baggage: {} } });
+  expect(odd.content[0].text).toBe('private result');
+});
+
+test("a library call is a child of the host's span, and failures carry their type", async () => {
+  const spanNamed = installTracer();
+  const runtime = start({ mcpServers: { site: tracedServer(), desk: unruly() } });
+  const host = trace.getTracer('host').startSpan('turn');
+  await context.with(trace.setSpan(context.active(), host), () => runtime.call('mcp__site__fail'));
+  await runtime.getPrompt('site', 'greet');
+  await runtime.call('mcp__desk__crash');
+
+  const failed = spanNamed('tools/call fail');
+  expect(failed.parentSpanContext.spanId).toBe(idOf(host));
+  expect(failed.attributes['error.type']).toBe('tool_error');
+  expect(failed.status).toEqual({ code: SpanStatusCode.ERROR });
+  expect(spanNamed('prompts/get greet').attributes).toMatchObject({
+    'gen_ai.prompt.name': 'greet',
+    'error.type': '-32602',
+    'rpc.response.status_code': '-32602',
+  });
+  expect(spanNamed('tools/call crash').attributes).toMatchObject({
+    'error.type': 'connection-lost',
+    'signalbox.delivery': 'unknown',
+    'network.transport': 'pipe',
+  });
+});
+
+test.each([
+  ['ready', tracedServer(), { 'mcp.protocol.version': '2025-11-25' }, SpanStatusCode.UNSET],
+  ['failed', { command: 'no-such-command' }, { 'error.type': 'spawn' }, SpanStatusCode.ERROR],
+])('an attempt to connect that ends %s has a span', async (state, site, attributes, code) => {
+  const spanNamed = installTracer();
+  await untilState(start({ mcpServers: { site } }), 'site', state);
+  expect(spanNamed('initialize')).toMatchObject({
+    attributes: { 'signalbox.server': 'site', ...attributes },
+    status: { code },
+  });
+});
+
+test('without a tracer, a server is sent no trace context', async () => {
+  const metas = [];
+  await start({ mcpServers: { site: tracedServer(metas) } }).call('mcp__site__work');
+  expect(metas).toHaveLength(1);
+  expect(metas[0]?.traceparent).toBeUndefined();
+});

@@ -1,0 +1,179 @@
+import { rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { type Browser, chromium } from 'playwright-core';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { get, unruly } from '../fixtures/dashboard/page-client.js';
+import { ADMIN_TOKEN, configFile, connect, launchGateway, said, TOKEN } from '../fixtures/gateway/clients.js';
+import { launchCli, tempDir } from '../fixtures/harness.js';
+import { browse } from '../fixtures/remote/browser.js';
+import { serveProtected } from '../fixtures/remote/protected-server.js';
+import { programPath } from './programs.js';
+
+const SPELLED = '<img src=x onerror="window.hacked=1">\\u001b[2J\\u001b]0;title\\u0007\\u202e';
+
+let browser: Browser;
+beforeAll(async () => {
+  browser = await chromium.launch({ executablePath: programPath('chromium'), args: ['--disable-quic'] });
+});
+afterAll(() => browser.close());
+
+async function newPage(options) {
+  const context = await browser.newContext(options);
+  onTestFinished(() => context.close());
+  return context.newPage();
+}
+
+/** Starts a gateway and opens the link that it prints. */
+async function open(config, options) {
+  const gateway = await launchGateway(config);
+  const [, link] = gateway.output.stderr.match(/Dashboard +(\S+)/);
+  const page = await newPage(options);
+  const seen = { loads: 0, errors: [], requests: [] };
+  page.on('load', () => seen.loads++);
+  page.on('pageerror', (error) => seen.errors.push(error));
+  page.on('request', (request) => seen.requests.push(request.url()));
+  await page.goto(link);
+  await page.getByText('Live', { exact: true }).waitFor();
+  return { gateway, link, page, seen };
+}
+
+const button = (page, name) => page.getByRole('button', { name, exact: true });
+
+test('the printed link shows a server fail and return, calls a tool and answers approvals', async () => {
+  const blocker = join(tempDir(), 'blocker');
+  const permissions = { allow: ['mcp__desk__echo'] };
+  const { gateway, page, seen } = await open({ mcpServers: { desk: unruly(blocker) }, permissions });
+  const { call } = await connect('legacy', `${gateway.url}/mcp`);
+  const state = page.locator('[data-server=desk] .now');
+  await state.getByText('ready').waitFor();
+
+  writeFileSync(blocker, '');
+  process.kill((await (await get(`${gateway.url}/api/status`)).json()).servers.desk.pid, 'SIGKILL');
+  await state.getByText('failed').waitFor();
+  await page.getByRole('heading', { name: '1 of 1 server is down' }).waitFor();
+  expect((await call('desk__echo', { text: 'lost' })).isError).toBe(true);
+  rmSync(blocker);
+  await state.getByText('ready').waitFor();
+  await page.getByText('1 outage in the last 5 minutes cost 1 call.').waitFor();
+
+  await page.getByRole('slider', { name: 'States of desk' }).focus();
+  for (const key of ['Home', 'ArrowRight', 'ArrowRight']) await page.keyboard.press(key);
+  await page
+    .getByRole('tooltip')
+    .getByText(/SIGKILL|code 3/)
+    .waitFor();
+
+  await page.getByRole('link', { name: 'Tools' }).click();
+  await page.getByRole('searchbox').fill('arguments back');
+  await page.getByText('1 of 5 tools').waitFor();
+  await page.getByRole('link', { name: /^echo/ }).click();
+  await page.getByLabel('text').fill('hello');
+  await page.getByLabel('times').fill('2');
+  await page.getByLabel('loud').selectOption('false');
+  await button(page, 'Run').click();
+  await page.getByText('echo {"text":"hello","times":2,"loud":false}').waitFor();
+
+  const allowed = call('desk__erase', { id: 'first' });
+  await page.getByRole('region', { name: 'Approval' }).getByText('"first"').waitFor();
+  await button(page, 'Allow once').click();
+  expect(said(await allowed)).toBe('erase {"id":"first"}');
+  const refused = call('desk__erase', { id: 'second' });
+  await page.getByRole('region', { name: 'Approval' }).getByText('"second"').waitFor();
+  await button(page, 'Refuse').click();
+  expect(said(await refused)).toContain('it was refused');
+
+  await page.getByRole('link', { name: 'Calls' }).click();
+  await page.getByRole('row', { name: /mcp__desk__erase.*denied.*not sent/ }).waitFor();
+  expect(seen).toMatchObject({ loads: 1, errors: [] });
+  expect(seen.requests.filter((url) => !url.startsWith(`${gateway.url}/`))).toEqual([]);
+});
+
+test('markup and escapes from a server stay text, and a narrow screen does not scroll sideways', async () => {
+  const blocker = join(tempDir(), 'blocker');
+  writeFileSync(blocker, '');
+  const mcpServers = { desk: unruly(), broken: unruly(blocker) };
+  const { gateway, page, seen } = await open({ mcpServers }, { viewport: { width: 360, height: 700 } });
+  async function expectText(text) {
+    await page.getByText(text).first().waitFor();
+    // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what is looked for.
+    expect(await page.locator('#app').textContent()).not.toMatch(/[\u001b\u0007\u202e]/);
+    const facts = () => [document.images.length, window.hacked, document.documentElement.scrollWidth <= innerWidth];
+    expect(await page.evaluate(facts)).toEqual([0, undefined, true]);
+  }
+  await expectText(`stderr ${SPELLED}`);
+  await page.getByRole('link', { name: 'desk' }).click();
+  await expectText(`${SPELLED} 1`);
+  await expectText(`stderr ${SPELLED}`);
+  await page.getByRole('link', { name: '5 tools' }).click();
+  await expectText(`odd${SPELLED}`);
+  await page.getByRole('link', { name: /^odd/ }).click();
+  await page.locator('.description').getByText(`about ${SPELLED}`).waitFor();
+  await expectText('Try it');
+  expect(seen.errors).toEqual([]);
+  expect(gateway.output.stderr).not.toContain('\u001b');
+});
+
+test('a changed tool is shown as a difference and accepted, and Reconnect restarts its server', async () => {
+  const { gateway, page } = await open({ mcpServers: { desk: unruly(undefined, { pin: true }) } });
+  const { call } = await connect('modern', `${gateway.url}/mcp`);
+  await call('desk__reword');
+  await page.getByRole('link', { name: 'desk (1)' }).click();
+  const held = page.getByRole('region', { name: 'Held tool' });
+  expect(await held.locator('del').textContent()).toContain('Erases a record.');
+  expect(await held.locator('ins').textContent()).toContain('Erases every record.');
+  await button(page, 'Accept this definition').click();
+  await held.waitFor({ state: 'detached' });
+  expect(said(await call('desk__erase'))).toBe('erase {}');
+
+  await page.getByRole('img', { name: /^It is ready/ }).waitFor();
+  const before = await page.getByText(/process \d+/).textContent();
+  await button(page, 'Reconnect').click();
+  await page
+    .getByText(/process \d+/)
+    .filter({ hasNotText: before })
+    .waitFor();
+});
+
+test('a login is made from the page', async () => {
+  const site = await serveProtected('2026-07-28');
+  const { page } = await open({ mcpServers: { site: { url: site.url } } });
+  await page.locator('[data-server=site]').getByRole('link').click();
+  await button(page, 'Log in').click();
+  await browse(await page.getByRole('link', { name: /^Continue at/ }).getAttribute('href'));
+  await page.getByRole('heading', { name: 'site ready' }).waitFor();
+  await page.getByRole('form', { name: 'Login' }).waitFor({ state: 'detached' });
+});
+
+test('the page says when it has lost the gateway, and comes back with the earlier run on its timeline', async () => {
+  const file = configFile({ mcpServers: { desk: unruly() } });
+  const { gateway, page, seen } = await open(file);
+  const { call } = await connect('modern', `${gateway.url}/mcp`);
+  await call('desk__crash');
+  await page.getByText('1 of them may have run').waitFor();
+
+  gateway.child.kill('SIGSTOP');
+  await page.getByRole('alert').getByText('The gateway cannot be reached.').waitFor();
+  gateway.child.kill('SIGKILL');
+  await gateway.ended;
+
+  const env = { SIGNALBOX_ADMIN_TOKEN: ADMIN_TOKEN };
+  launchCli(['serve', '--http', new URL(gateway.url).host, '--config', file], { env });
+  await page.getByText('Live', { exact: true }).waitFor();
+  await page.getByText('1 outage in the last 5 minutes cost 1 call. 1 of them may have run.').waitFor();
+  expect(seen.loads).toBe(1);
+});
+
+test('a used link and a client token open nothing, and the admin token does', async () => {
+  const { link } = await open({ mcpServers: {} });
+  const page = await newPage();
+  await page.goto(link);
+  await page.getByText('That link has been used').waitFor();
+  await page.getByLabel('Admin token').fill(TOKEN);
+  await page.keyboard.press('Enter');
+  await page.getByText('neither the admin token').waitFor();
+  await page.getByLabel('Admin token').fill(ADMIN_TOKEN);
+  await page.keyboard.press('Enter');
+  await page.getByText('No servers are configured').waitFor();
+  await button(page, 'Sign out').click();
+  await page.getByRole('heading', { name: 'Sign in' }).waitFor();
+});
