@@ -173,6 +173,16 @@ test.each([
   expect(specs.s.target).toEqual({ type: 'unusable', problem: rows.s.problem });
 });
 
+test.each([
+  [{ command: 'x', type: '', cwd: '', env: '', url: '' }, 's stdio'],
+  [{ command: '', url: 'https://a.example', oauth: { clientId: '', scopes: [] } }, 's remote'],
+  [{ command: 'x', type: 'command', disabled: 'false' }, 's stdio'],
+  [{ command: 'x', disabled: 'true' }, 's stdio off'],
+  [{ command: 'x', enabled: 'false' }, 's stdio off'],
+])('the plain meaning of %j is taken', async (entry, row) => {
+  expect(summary(await readEntry(entry))).toEqual([row]);
+});
+
 test('a server may be named like a comment or a setting', async () => {
   const entries = { '//': 'A comment.', notes: { comand: 'x' }, gateway: { command: 'x' } };
   for (const content of [entries, { mcpServers: entries }]) {

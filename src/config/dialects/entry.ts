@@ -19,6 +19,7 @@ export interface Translated {
 const TYPES = new Map<string, string | undefined>([
   ['stdio', 'stdio'],
   ['local', 'stdio'],
+  ['command', 'stdio'],
   ['http', 'http'],
   ['https', 'http'],
   ['streamable', 'http'],
@@ -65,13 +66,16 @@ export function translateTarget(written: unknown): Draft {
   if (!isObject(written)) throw new EntryError('The entry must be an object with a "command" or a "url".');
   const { transport, ...outer } = written;
   const nested = isObject(transport) ? transport : { transport };
-  const entry: Draft = Object.fromEntries(Object.entries({ ...outer, ...nested }).filter(([, value]) => value != null));
+  // Forms and templates leave a field blank to say that it is not set.
+  const set = Object.entries({ ...outer, ...nested }).filter(([, value]) => value != null && value !== '');
+  const entry: Draft = Object.fromEntries(set);
+  for (const key of ['enabled', 'disabled'])
+    if (entry[key] === 'true' || entry[key] === 'false') entry[key] = entry[key] === 'true';
 
   const hasHttpUrl = entry.httpUrl !== undefined;
   const type = take(entry, 'type', 'transport', 'transportType') ?? (hasHttpUrl ? 'http' : undefined);
   entry.type = TYPES.has(plainName(type)) ? TYPES.get(plainName(type)) : type;
   entry.url = take(entry, ...URL_KEYS) || undefined;
-  if (entry.command === '' && entry.url) entry.command = undefined;
   if (isObject(entry.command)) {
     const { path, ...rest } = entry.command;
     Object.assign(entry, rest, { command: path });

@@ -2,7 +2,7 @@ import { isObject } from '../../text/json.js';
 import type { Warn } from '../check.js';
 import { suggestion } from '../near-miss.js';
 import { oauthSchema } from '../oauth-schema.js';
-import { type Draft, take, textsIn } from './draft.js';
+import { type Draft, listOf, take, textsIn } from './draft.js';
 
 const OTHER_NAMES = new Map([
   ['client_id', 'clientId'],
@@ -22,7 +22,7 @@ export function translateOAuth(entry: Draft, warn: Warn): void {
   const oauth: Draft = {};
   for (const [name, value] of Object.entries({ scopes, ...(isObject(written) && written) })) {
     const key = OTHER_NAMES.get(name.toLowerCase()) ?? name;
-    if (value === undefined || (key === 'enabled' && value === true)) continue;
+    if (listOf(value).every((item) => item === '') || (key === 'enabled' && value === true)) continue;
     if (known.includes(key)) oauth[key] = key === 'scopes' && Array.isArray(value) ? textsIn(value).join(' ') : value;
     else warn(`The key "oauth.${key}" is ignored.${suggestion(key, known)}`);
   }
