@@ -183,6 +183,21 @@ test.each([
   expect(summary(await readEntry(entry))).toEqual([row]);
 });
 
+test("a key of ours that means something else in another client's file costs a warning, not the server", async () => {
+  const entry = { command: 'x', protocol: 'stdio', restart: true, tools: [{ name: 'a', description: 'Does a.' }] };
+  const foreign = await readEntry(entry, 'cline_mcp_settings.json');
+  expect([foreign.running, foreign.warnings.length]).toEqual([{ s: 'x' }, 3]);
+  expect((await readEntry(entry, 'runtime.config.json')).running).toEqual({});
+  const switched = await readEntry({ command: 'x', tools: { a: true, b: false } }, 'cline_mcp_settings.json');
+  expect(switched.specs.s.excludeTools).toEqual(['b']);
+});
+
+test("beside another client's servers, a limit that is not read is named, and its plugins are its own", async () => {
+  const text = 'disabled_tools = ["a"]\n[plugins.x]\nenabled = true\n[mcp_servers.s]\ncommand = "x"';
+  const { warnings } = await machine({ 'project/c.toml': text }).load({ file: 'c.toml' });
+  expect(warnings).toEqual([expect.stringContaining('"disabled_tools" is ignored')]);
+});
+
 test('a server may be named like a comment or a setting', async () => {
   const entries = { '//': 'A comment.', notes: { comand: 'x' }, gateway: { command: 'x' } };
   for (const content of [entries, { mcpServers: entries }]) {

@@ -1,6 +1,7 @@
 import { isObject } from '../../text/json.js';
 import type { Warn } from '../check.js';
 import { EntryError } from '../errors.js';
+import { entrySchema } from '../schema.js';
 import type { Client } from './client.js';
 import { type Draft, listOf, take, textsIn } from './draft.js';
 import { translateOAuth } from './oauth.js';
@@ -48,6 +49,7 @@ export function looksLikeEntry(value: unknown): boolean {
 /** Any client's entry in our form, with its variables still unexpanded. */
 export function translateEntry(written: unknown, client: Client, warn: Warn): Translated {
   const entry = translateTarget(written);
+  if (client !== 'signalbox' && client !== 'unknown') dropNamesakes(entry, warn);
   translateTimeouts(entry, client, warn);
   const rules = translateTools(entry, warn);
   translateOAuth(entry, warn);
@@ -89,6 +91,21 @@ export function translateTarget(written: unknown): Draft {
   // Anything but true or false is left for the schema to refuse.
   if (enabled !== undefined && enabled !== true) entry.disabled = enabled === false || enabled;
   return entry;
+}
+
+/** Other clients pass over keys that they do not know, so people use these words for notes of their own. */
+function dropNamesakes(entry: Draft, warn: Warn): void {
+  const keys = (['protocol', 'restart', 'roots'] as const).filter(
+    (key) => !entrySchema.shape[key].safeParse(entry[key]).success,
+  );
+  const { tools } = entry;
+  const describesTools = Array.isArray(tools)
+    ? tools.some(isObject)
+    : isObject(tools) && Object.values(tools).some((value) => typeof value === 'string');
+  for (const key of describesTools ? [...keys, 'tools'] : keys) {
+    delete entry[key];
+    warn(`The key "${key}" is ignored: it means something else to Signalbox.`);
+  }
 }
 
 function translateValues(entry: Draft, warn: Warn): void {

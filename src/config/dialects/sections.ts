@@ -12,6 +12,7 @@ type Data = Record<string, unknown>;
 const SECTIONS = Object.keys(topLevelSchema.shape).filter((key) => key !== 'mcpServers' && key !== '$schema');
 const HOOK_EVENTS = ['PreToolUse', 'PostToolUse'];
 const OTHER_GUARDS = ['BeforeTool', 'AfterTool', 'beforeMCPExecution', 'PermissionRequest'];
+const LIMITS_TOOLS = /^(disallowed|denied|blocked|disabled)_?tools$/i;
 const READ_ELSEWHERE = /servers$|^(mcp|env|inputs)$/i;
 
 /** What a file says beside its servers. In another client's file, a key may mean something else and is passed over. */
@@ -21,10 +22,12 @@ export function sectionsOf(data: Data, { path, client, scope }: Source, warn: Wa
   for (const [key, written] of Object.entries(data)) {
     if (!SECTIONS.includes(key)) {
       const isWorthSaying = isOurs && !READ_ELSEWHERE.test(key) && (client === 'signalbox' || nearMiss(key, SECTIONS));
-      if (isWorthSaying && !isCommentKey(key)) warn(`The key "${key}" is ignored.${suggestion(key, SECTIONS)}`);
+      if ((isWorthSaying || LIMITS_TOOLS.test(key)) && !isCommentKey(key))
+        warn(`The key "${key}" is ignored.${suggestion(key, SECTIONS)}`);
       continue;
     }
-    if (written === null) continue;
+    // The plugins of these two clients are not folders of servers.
+    if (written === null || (key === 'plugins' && (client === 'codex' || client === 'opencode'))) continue;
     let value = written;
     if (key === 'permissions' && isObject(value)) value = ownPermissions(value, client === 'claude', warn);
     if (key === 'hooks' && isObject(value)) value = data.disableAllHooks === true ? {} : ownHooks(value, isOurs, warn);

@@ -29,7 +29,8 @@ export function translateTools(entry: Draft, warn: Warn): ToolRules {
 
   if (isObject(entry.tools)) {
     const tools = Object.entries(entry.tools).map(([tool, settings]) => {
-      if (!isObject(settings)) return [tool, settings];
+      if (settings === false) excluded.push(tool);
+      if (!isObject(settings)) return [tool, typeof settings === 'boolean' ? {} : settings];
       const { approval_mode: own, enabled, timeoutMs, ...unknown } = settings;
       if (own === 'approve') rules.allow.push(tool);
       if (own === 'prompt' || (own === 'writes' && mode === 'approve')) rules.ask.push(tool);
