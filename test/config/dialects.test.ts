@@ -198,6 +198,15 @@ test("beside another client's servers, a limit that is not read is named, and it
   expect(warnings).toEqual([expect.stringContaining('"disabled_tools" is ignored')]);
 });
 
+test("opencode's later pattern lifts an earlier limit on a server", async () => {
+  const entry = { type: 'local', command: ['x'] };
+  const permission = { '*': 'deny', 'a_*': 'allow', a_drop: 'deny', 'b_*': 'ask', c_read: 'allow' };
+  const { load } = machine({ 'project/opencode.json': { mcp: { a: entry, b: entry, c: entry }, permission } });
+  const { resolved, warnings } = await load({ file: 'opencode.json' });
+  expect(resolved.permissions).toMatchObject({ ask: ['mcp__b__*'], deny: ['mcp__a__drop', 'mcp__c__*'] });
+  expect(warnings).toEqual([expect.stringContaining('"c_read" is still limited')]);
+});
+
 test('a server may be named like a comment or a setting', async () => {
   const entries = { '//': 'A comment.', notes: { comand: 'x' }, gateway: { command: 'x' } };
   for (const content of [entries, { mcpServers: entries }]) {

@@ -21,24 +21,37 @@ export function withGeminiLimits(data: Data, servers: WrittenServer[]): WrittenS
   });
 }
 
-/** opencode limits tools by patterns for `<server>_<tool>`, under `tools` and `permission`. */
+/** opencode limits tools by patterns for `<server>_<tool>`, under `tools` and `permission`. The last match decides. */
 export function opencodeRules(data: Data, servers: WrittenServer[], warn: Warn): { ask: string[]; deny: string[] } {
   const rules = { ask: [] as string[], deny: [] as string[] };
   const permission = typeof data.permission === 'string' ? { '*': data.permission } : data.permission;
-  for (const [pattern, value] of [data.tools, permission].filter(isObject).flatMap((map) => Object.entries(map))) {
-    const action = value === false ? 'deny' : value;
-    if (action !== 'ask' && action !== 'deny') continue;
-    const stem = pattern.replace(/\*$/, '');
-    const found = servers.flatMap(({ name }) => {
-      const prefix = `${name.replace(/[^\w-]/g, '_')}_`;
-      if (pattern.startsWith(prefix)) return [`mcp__${serverLabel(name)}__${pattern.slice(prefix.length)}`];
-      return pattern === name || (stem !== pattern && prefix.startsWith(stem)) ? [`mcp__${serverLabel(name)}__*`] : [];
-    });
-    rules[action].push(...found);
-    if (found.length === 0 && /[*?]/.test(stem)) warn(`The pattern "${pattern}" is ignored. Write it as a rule.`);
+  for (const map of [data.tools, permission].filter(isObject)) {
+    const limits = new Map<string, { action: 'ask' | 'deny'; tools: string }[]>();
+    for (const [pattern, value] of Object.entries(map)) {
+      const action = typeof value === 'boolean' ? (value ? 'allow' : 'deny') : value;
+      if (action !== 'allow' && action !== 'ask' && action !== 'deny') continue;
+      const found = servers.flatMap(({ name }) => toolsMatched(pattern, name).map((tools) => ({ name, tools })));
+      if (found.length === 0 && action !== 'allow' && /[*?]./.test(pattern))
+        warn(`The pattern "${pattern}" is ignored. Write it as a rule.`);
+      for (const { name, tools } of found) {
+        const earlier = tools === '*' ? [] : (limits.get(name) ?? []);
+        if (action === 'allow' && earlier.some((limit) => limit.tools === '*')) {
+          warn(`"${pattern}" is still limited: no rule can make an exception to a limit on its whole server.`);
+        }
+        limits.set(name, action === 'allow' ? earlier : [...earlier, { action, tools }]);
+      }
+    }
+    for (const [name, list] of limits)
+      for (const { action, tools } of list) rules[action].push(`mcp__${serverLabel(name)}__${tools}`);
   }
   if (Array.isArray(data.permissions) || isObject(data.agent)) {
     warn('Limits under "agent", or in a "permissions" list, are ignored. Write them as rules.');
   }
   return rules;
+}
+
+function toolsMatched(pattern: string, server: string): string[] {
+  const prefix = `${server.replace(/[^\w-]/g, '_')}_`;
+  if (pattern.startsWith(prefix)) return [pattern.slice(prefix.length)];
+  return pattern === server || (pattern.endsWith('*') && prefix.startsWith(pattern.slice(0, -1))) ? ['*'] : [];
 }
