@@ -31,7 +31,7 @@ export function createCredentials(context: CredentialsContext): Credentials {
 
   function explain(challenge: Challenge): string {
     if (usesOAuth()) return oauth.explain(challenge);
-    const refusal = `The server refused the Authorization header from ${headerSource()} (HTTP ${challenge.status}).`;
+    const refusal = `The server refused the Authorization header from ${headerSource()} (${describeRefusal(challenge)}).`;
     return `${refusal} Correct the header, or remove it to use OAuth.`;
   }
 
@@ -64,6 +64,10 @@ export function createCredentials(context: CredentialsContext): Credentials {
       return oauth.close();
     },
   };
+}
+
+function describeRefusal({ status, body }: Challenge): string {
+  return body ? `HTTP ${status}: ${body}` : `HTTP ${status}`;
 }
 
 function withLowerCaseNames(headers: Record<string, string>): Record<string, string> {

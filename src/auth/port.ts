@@ -10,6 +10,8 @@ export interface Challenge {
   status: number;
   /** The `WWW-Authenticate` header. */
   header?: string;
+  /** The start of the response's body, on one line and with secrets hidden. */
+  body?: string;
   /** What `headers()` had given for the refused request. */
   sent: Record<string, string>;
 }

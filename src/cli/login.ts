@@ -1,3 +1,4 @@
+import { type LoadedEntry, loadedOf } from '../config/loaded.js';
 import type { RuntimeConfig } from '../config/schema.js';
 import { openBrowser } from './browser.js';
 import type { Flags } from './flags.js';
@@ -32,6 +33,8 @@ function withServer(server: string, flags: Flags, work: (session: Session) => Pr
     const remote = Object.entries(config.mcpServers ?? {}).filter(([, entry]) => entry?.url !== undefined);
     const entry = remote.find(([name]) => name === server);
     if (entry) return { ...config, mcpServers: Object.fromEntries([entry]) };
+    const problem = loadedOf<LoadedEntry>(config.mcpServers?.[server])?.problem;
+    if (problem) throw new UsageError(`"${server}" cannot be used: ${problem}`);
     const known = remote.length > 0 ? `There are: ${remote.map(([name]) => name).join(', ')}.` : 'There are none.';
     throw new UsageError(`No remote server is named "${server}". ${known}`);
   }

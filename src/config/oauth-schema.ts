@@ -20,10 +20,10 @@ export const oauthSchema = z
   })
   .superRefine((oauth, context) => {
     const [proof, second] = (['clientSecret', 'privateKey', 'privateKeyFile'] as const).filter((key) => oauth[key]);
-    if (second) context.addIssue(`Give only one of ${proof} and ${second}.`);
-    if (proof && !oauth.clientId) context.addIssue(`${proof} needs a clientId.`);
+    if (second) context.addIssue(`it takes only one of ${proof} and ${second}`);
+    if (proof && !oauth.clientId) context.addIssue(`${proof} needs a clientId`);
     if (!proof && oauth.grant === 'client_credentials') {
-      context.addIssue('client_credentials needs a clientId, and a clientSecret, privateKey or privateKeyFile.');
+      context.addIssue('client_credentials needs a clientId, and a clientSecret, privateKey or privateKeyFile');
     }
   });
 

@@ -46,10 +46,11 @@ test.runIf(process.platform === 'linux')('login opens a browser, and ends when t
   expect(await login.ended).toMatchObject({ code: 0 });
 });
 
-test('login names the remote servers when given another name, and starts none', async () => {
-  const config = configWith({ site: { url: 'http://127.0.0.1/unused' }, files: { command: 'no-such-command' } });
-  expect(await runCli(['login', 'files', ...config])).toMatchObject({
-    code: 2,
-    stderr: 'signalbox: No remote server is named "files". There are: site.\n',
-  });
+test.each([
+  ['files', /^signalbox: No remote server is named "files"\. There are: site\.\n$/],
+  ['broken', /"broken" cannot be used: .*clientSecret needs a clientId/],
+])('login to %s is bad usage', async (name, message) => {
+  const site = { url: 'https://127.0.0.1/unused' };
+  const config = configWith({ site, files: { command: 'none' }, broken: { ...site, oauth: { clientSecret: 'text' } } });
+  expect(await runCli(['login', name, ...config])).toMatchObject({ code: 2, stderr: expect.stringMatching(message) });
 });

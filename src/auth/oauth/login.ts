@@ -9,7 +9,7 @@ import type { LoginOptions } from '../../contract/options.js';
 import type { Challenge, CredentialsContext } from '../port.js';
 import { openCallback } from './callback.js';
 import { type Authority, discover } from './discovery.js';
-import { quote, Refusal } from './failures.js';
+import { PassingFailure, quote, Refusal } from './failures.js';
 import { exchangeCode } from './grants.js';
 import { clientSchema, type Login } from './records.js';
 import { requireSameIssuer } from './renewal.js';
@@ -110,9 +110,11 @@ async function chooseClient(
     const fetchFn = oauthFetch(context);
     return clientSchema.parse(await registerClient(metadata.issuer, { metadata, clientMetadata, scope, fetchFn }));
   } catch (error) {
-    if (!(error instanceof RegistrationRejectedError)) throw error;
-    throw new Refusal(
-      `${quote(metadata.issuer)} refused to register a client (HTTP ${error.status}: ${quote(error.body)}). ${advice}`,
-    );
+    if (error instanceof PassingFailure || error instanceof Refusal) throw error;
+    const answer =
+      error instanceof RegistrationRejectedError
+        ? `HTTP ${error.status}: ${quote(error.body)}`
+        : 'no client in its answer';
+    throw new Refusal(`${quote(metadata.issuer)} did not register a client (${answer}). ${advice}`);
   }
 }

@@ -61,8 +61,9 @@ export class OAuth {
     if (refused && !wasSent(refused, challenge)) return;
 
     waiting(this.explain(challenge));
-    // While a refresh token is left, the server may yet come round by itself.
-    const retryAt = refused?.refreshToken ? Date.now() + RETRY_REFUSED_MS : Infinity;
+    // While the login has not run out, the server may yet come round by itself.
+    const hasLife = refused && (refused.refreshToken || Date.now() < (refused.expiresAt ?? Infinity));
+    const retryAt = hasLife ? Date.now() + RETRY_REFUSED_MS : Infinity;
     while (Date.now() < retryAt && (!stored.current || isSameLogin(stored.current, refused))) {
       await sleep(LOGIN_POLL_MS, undefined, { signal });
       await stored.load();

@@ -106,7 +106,8 @@ export class Tokens {
     const delay = Math.max(due, retryAt, Date.now() + FIRST_RETRY_MS) - Date.now();
     if (delay > MAX_TIMER_MS) return;
     this.#timer = setTimeout(() => {
-      if (!this.#flight) this.#start(login);
+      // A login that is only waiting to be saved needs no new token.
+      if (!this.#flight) this.#start(this.stored.isSaved ? login : undefined);
     }, delay).unref();
   }
 }

@@ -4,7 +4,7 @@ import { messageOf } from '../../text/printable.js';
 import { cutOff, malformed, notJson, tooLarge } from '../reply.js';
 import type { Receiver, Sending } from '../transport.js';
 import { limitEvents, limitWhole, startOf } from './body.js';
-import { HttpFailure, networkFailure, statusFailure } from './faults.js';
+import { authFailure, excerptOf, HttpFailure, networkFailure, statusFailure } from './faults.js';
 import { Network } from './network.js';
 
 export interface EndpointOptions {
@@ -41,7 +41,10 @@ export class Endpoint {
     const isPage = response.status === 200 && type.startsWith('text/html');
     if (response.status < 400 && !isPage) return response.ok ? this.bounded(response, type, sending) : response;
     const hadSession = hasSession || new Headers(init.headers).has('mcp-session-id');
-    throw statusFailure(response, redact(await startOf(response)), hadSession, challenge);
+    const body = redact(await startOf(response));
+    if (!challenge) throw statusFailure(response, body, hadSession);
+    challenge.body = excerptOf(body);
+    throw authFailure(challenge, credentials.explain(challenge));
   }
 
   /** Ends a request that the SDK's `send` rejected, and the link too if the failure says so. */

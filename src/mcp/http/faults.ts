@@ -33,15 +33,16 @@ export function networkFailure(error: unknown, url: string | URL, sent: boolean)
   return new HttpFailure({ ...cutOff(sent, cause), resend: false }, { lost: !sent });
 }
 
+export function authFailure(challenge: Challenge, message: string): HttpFailure {
+  const cause: Cause = { kind: 'auth', message, httpStatus: challenge.status };
+  const fault: Fault = { code: 'auth-required', delivery: 'not-sent', cause };
+  return new HttpFailure(fault, { lost: challenge.status === 401, challenge });
+}
+
 /** `body` is the start of the response's body, with secrets hidden. */
-export function statusFailure(
-  response: Response,
-  body: string,
-  hadSession: boolean,
-  challenge?: Challenge,
-): HttpFailure {
+export function statusFailure(response: Response, body: string, hadSession: boolean): HttpFailure {
   const { status } = response;
-  const start = shorten(body.replace(/\s+/g, ' ').trim(), BODY_LENGTH);
+  const start = excerptOf(body);
   const cause: Cause = {
     kind: 'http',
     message: `It answered HTTP ${status}${start ? `: ${start}` : '.'}`,
@@ -49,10 +50,6 @@ export function statusFailure(
     httpStatus: status,
     retryAfterMs: retryAfterOf(response),
   };
-  if (challenge) {
-    const fault: Fault = { code: 'auth-required', delivery: 'not-sent', cause: { ...cause, kind: 'auth' } };
-    return new HttpFailure(fault, { lost: status === 401, challenge });
-  }
   if (hadSession && (status === 404 || (status === 400 && NO_SESSION.test(body)))) {
     const expiry: Cause = { kind: 'session', message: 'It has forgotten our session.', httpStatus: status };
     return new HttpFailure(cutOff(false, expiry), { lost: true, expired: true });
@@ -62,6 +59,10 @@ export function statusFailure(
     return new HttpFailure({ code: 'http-error', delivery: 'unknown', cause });
   }
   return new HttpFailure({ code: 'unavailable', delivery: 'not-sent', cause }, { rpcError: rpcErrorIn(body) });
+}
+
+export function excerptOf(body: string): string {
+  return shorten(body.replace(/\s+/g, ' ').trim(), BODY_LENGTH);
 }
 
 function adviceFor(status: number): string {

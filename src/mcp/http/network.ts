@@ -1,6 +1,6 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { rootCertificates } from 'node:tls';
-import { type Dispatcher, EnvHttpProxyAgent, fetch } from 'undici';
+import { type Dispatcher, EnvHttpProxyAgent, fetch, Pool } from 'undici';
 import type { RemoteTarget } from '../../config/spec.js';
 import { messageOf } from '../../text/printable.js';
 import { LinkError } from '../reply.js';
@@ -10,10 +10,14 @@ export class Network {
   private readonly agent: Dispatcher;
 
   constructor({ caFile }: RemoteTarget) {
-    const tls = caFile === undefined ? {} : { ca: [...rootCertificates, readAuthorities(caFile)] };
+    const tls = caFile === undefined ? {} : { ca: [...usualAuthorities(), readAuthorities(caFile)] };
     this.agent = new EnvHttpProxyAgent({
-      headersTimeout: 0,
-      bodyTimeout: 0,
+      // As an option of the agent, these would not reach the sockets to a forwarding proxy.
+      factory: (origin, options) => new Pool(origin, { ...options, headersTimeout: 0, bodyTimeout: 0 }),
+      httpProxy: proxyIn('HTTP_PROXY'),
+      httpsProxy: proxyIn('HTTPS_PROXY'),
+      // Many proxies allow tunnels only to port 443.
+      proxyTunnel: false,
       connect: tls,
       requestTls: tls,
       proxyTls: tls,
@@ -42,9 +46,26 @@ function marking(onSent: () => void): Dispatcher.DispatcherComposeInterceptor {
   };
 }
 
+/** As with curl, the scheme may be left out. The error does not quote the value, which may hold a password. */
+function proxyIn(variable: string): string | undefined {
+  const value = (process.env[variable.toLowerCase()] ?? process.env[variable])?.trim();
+  if (!value) return value;
+  const url = value.includes('://') ? value : `http://${value}`;
+  if (URL.canParse(url) && !/%(?![\da-f]{2})/i.test(url)) return url;
+  throw new LinkError({ kind: 'network', message: `${variable} is not a URL like http://user:password@host:port.` });
+}
+
+/** Naming any authority displaces those that Node trusts by itself. */
+function usualAuthorities(): string[] {
+  const extra = process.env.NODE_EXTRA_CA_CERTS;
+  return extra && existsSync(extra) ? [...rootCertificates, readFileSync(extra, 'utf8')] : [...rootCertificates];
+}
+
 function readAuthorities(caFile: string): string {
   try {
-    return readFileSync(caFile, 'utf8');
+    const pem = readFileSync(caFile, 'utf8');
+    if (!pem.includes('CERTIFICATE-----')) throw new Error(`${caFile} holds no PEM certificate.`);
+    return pem;
   } catch (error) {
     throw new LinkError({ kind: 'network', message: `Its caFile cannot be read: ${messageOf(error)}` });
   }
