@@ -3,6 +3,8 @@ import type { Transport as SdkTransport } from '@modelcontextprotocol/sdk/shared
 import type { ClientCapabilities, JSONRPCMessage } from '@modelcontextprotocol/sdk/types.js';
 import { isObject } from '../text/json.js';
 import { type Waiter, within } from './errand.js';
+import { QuestionTasks, withTasks } from './input/question-tasks.js';
+import { offerRequiredPages, URL_ELICITATION_REQUIRED } from './input/required-pages.js';
 import type { Reply } from './reply.js';
 import { CLIENT_INFO, profileOf, type Session, type SessionContext } from './session.js';
 import { runAsTask } from './tasks.js';
@@ -14,23 +16,26 @@ const MAX_OPEN_REQUESTS = 256;
 
 /** The era of `initialize`, 2024-11-05 to 2025-11-25. Gives the server's reply if that refuses the handshake. */
 export async function openLegacySession(context: SessionContext): Promise<Session | Reply> {
-  const { exchange } = context;
+  const { exchange, answerer } = context;
   const handshake = await shakeHands(context);
   if (!isObject(handshake.result)) return handshake;
   const profile = profileOf(handshake.result, handshake.result.serverInfo, String(handshake.result.protocolVersion));
   await exchange.transport.listen?.(context.onChanged);
 
+  const ask: Session['ask'] = (method, params, waiter) => exchange.request(method, params, waiter);
   let subscribed = new Set<string>();
   const tell = (method: string, uri: string) =>
     within(SUBSCRIBE_MS, (waiter) => exchange.request(method, { uri }, waiter));
   return {
     profile,
     probeMethod: 'ping',
-    ask: (method, params, waiter) => exchange.request(method, params, waiter),
-    request: (method, params, errand, tool) =>
-      tool?.execution?.taskSupport === 'required'
-        ? runAsTask(exchange, params, errand)
-        : exchange.request(method, params, errand),
+    ask,
+    async request(method, params, errand, tool) {
+      const isTask = tool?.execution?.taskSupport === 'required';
+      const reply = await (isTask ? runAsTask(ask, params, errand) : exchange.request(method, params, errand));
+      if (reply.error?.code === URL_ELICITATION_REQUIRED) await offerRequiredPages(reply.error, errand, answerer);
+      return reply;
+    },
     async subscribe(uris) {
       const before = subscribed;
       subscribed = new Set(uris);
@@ -46,6 +51,7 @@ export async function openLegacySession(context: SessionContext): Promise<Sessio
 async function shakeHands(context: SessionContext): Promise<Reply> {
   const { exchange, answerer, signal } = context;
   const origins = new Map<unknown, Waiter | undefined>();
+  const tasks = new QuestionTasks(signal);
   let handshake: Reply = { result: undefined };
 
   const bridge: SdkTransport = {
@@ -62,13 +68,15 @@ async function shakeHands(context: SessionContext): Promise<Reply> {
     },
   };
   const client = new Client(CLIENT_INFO, {
-    capabilities: answerer.capabilities('legacy') as ClientCapabilities,
+    capabilities: withTasks(answerer.capabilities('legacy')) as ClientCapabilities,
     // The default builds an Ajv for every client, and results never pass through this one.
     jsonSchemaValidator: {} as never,
   });
   client.fallbackRequestHandler = async (request, extra) => {
     try {
-      return await context.answerUnprompted(request, origins.get(request.id), extra.signal);
+      return await tasks.serve(request, extra.signal, (question, stop) =>
+        context.answerUnprompted(question, origins.get(request.id), stop),
+      );
     } finally {
       origins.delete(request.id);
     }

@@ -6,6 +6,7 @@ import { Listener } from './listener.js';
 import { paramHeaders } from './param-headers.js';
 import { type Reply, UNSUPPORTED_VERSION } from './reply.js';
 import { CLIENT_INFO, profileOf, type Session, type SessionContext } from './session.js';
+import { followTask, TASKS_EXTENSION } from './tasks.js';
 import type { Params } from './transport.js';
 
 export const MODERN_VERSION = '2026-07-28';
@@ -16,7 +17,8 @@ const SERVER_INFO = `${META}serverInfo`;
 export async function openModernSession(context: SessionContext, waiter: Waiter): Promise<Session | Reply> {
   const { exchange, answerer } = context;
   const overHttp = exchange.transport.kind === 'http';
-  const envelope = (capabilities: ClientCapabilities = answerer.capabilities('modern')) => ({
+  const own = (): ClientCapabilities => ({ ...answerer.capabilities('modern'), extensions: { [TASKS_EXTENSION]: {} } });
+  const envelope = (capabilities = own()) => ({
     [`${META}protocolVersion`]: MODERN_VERSION,
     [`${META}clientInfo`]: CLIENT_INFO,
     [`${META}clientCapabilities`]: capabilities,
@@ -56,7 +58,11 @@ export async function openModernSession(context: SessionContext, waiter: Waiter)
       };
       const headers = overHttp && tool ? paramHeaders(tool, params.arguments) : undefined;
       const send = (more: Params) => exchange.request(method, { ...params, ...more, _meta }, errand, headers);
-      return withoutEnvelope(await followInputRounds(send, errand, answerer));
+      const reply = await followInputRounds(send, errand, answerer);
+      if (!isObject(reply.result) || reply.result.resultType !== 'task') return withoutEnvelope(reply);
+      const aboutTask: Session['ask'] = (method, params, waiter) =>
+        exchange.request(method, { ...params, _meta }, waiter);
+      return withoutEnvelope(await followTask(aboutTask, reply.result, errand, answerer));
     },
   };
 }

@@ -1,34 +1,92 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isObject } from '../text/json.js';
-import { type Errand, within } from './errand.js';
-import type { Exchange } from './exchange.js';
-import type { Reply } from './reply.js';
+import { type Errand, type Waiter, within } from './errand.js';
+import type { Answerer } from './input/answerer.js';
+import { answerAll } from './input/rounds.js';
+import { INTERNAL_ERROR, malformed, type Reply, replyIn } from './reply.js';
 import type { Params } from './transport.js';
 
+export const TASKS_EXTENSION = 'io.modelcontextprotocol/tasks';
 const POLL_MS = { least: 50, usual: 1000, most: 5000 };
 const CANCEL_MS = 5000;
+const MAX_FAILED_POLLS = 3;
+const MAX_QUESTIONS = 1024;
 
-/** Follows a tool that only runs as a task (2025-11-25) to its result. A new status counts as progress. */
-export async function runAsTask(exchange: Exchange, params: Params, errand: Errand): Promise<Reply> {
-  const created = await exchange.request('tools/call', { ...params, task: {} }, errand);
-  let task = isObject(created.result) ? created.result.task : undefined;
+type Send = (method: string, params: Params, waiter: Waiter) => Promise<Reply>;
+
+/** Follows a tool that only runs as a task (2025-11-25) to its result. */
+export async function runAsTask(send: Send, params: Params, errand: Errand): Promise<Reply> {
+  const created = await send('tools/call', { ...params, task: {} }, errand);
+  const task = isObject(created.result) ? created.result.task : undefined;
   if (!isObject(task)) return created;
-  errand.begun = true;
-  const { taskId } = task;
+  return follow(send, task, errand, async ({ status, taskId }) =>
+    // This waits for the end, and carries the server's questions if the task needs input.
+    status === 'working' ? undefined : send('tasks/result', { taskId }, errand),
+  );
+}
 
-  let steps = 0;
-  while (isObject(task) && task.status === 'working' && !errand.interrupted) {
-    const { statusMessage, pollInterval } = task;
-    const waitMs = typeof pollInterval === 'number' ? pollInterval : POLL_MS.usual;
-    const { signal } = errand;
-    await sleep(Math.min(Math.max(waitMs, POLL_MS.least), POLL_MS.most), undefined, { signal }).catch(() => {});
-    task = (await exchange.request('tasks/get', { taskId }, errand)).result;
-    if (isObject(task) && typeof task.statusMessage === 'string' && task.statusMessage !== statusMessage) {
-      errand.progress({ progress: ++steps, message: task.statusMessage });
+/** In the 2026 era the server decides: it may answer any call with a task, which then carries its own result. */
+export function followTask(send: Send, created: Params, errand: Errand, answerer: Answerer): Promise<Reply> {
+  const answered = new Set<string>();
+  return follow(send, created, errand, async (task) => {
+    const { status, taskId, inputRequests } = task;
+    // What a call returns is only the task's outline.
+    if (task === created || status === 'working') return undefined;
+    if (status === 'completed') return { result: task.result };
+    if (status !== 'input_required') {
+      const message = `The task ended as ${status}. ${task.statusMessage ?? ''}`.trim();
+      return replyIn({ error: task.error ?? { code: INTERNAL_ERROR, message } });
     }
+    // A question stays listed until the server has taken in its answer.
+    const open = Object.entries(isObject(inputRequests) ? inputRequests : {}).filter(([key]) => !answered.has(key));
+    if (open.length === 0) return undefined;
+    for (const [key] of open) answered.add(key);
+    if (answered.size > MAX_QUESTIONS) return { fault: malformed(`Its task asked over ${MAX_QUESTIONS} questions.`) };
+    const answers = await answerAll(open, errand, answerer);
+    const reply = answers.error
+      ? answers
+      : await send('tasks/update', { taskId, inputResponses: answers.result }, errand);
+    return reply.error || reply.fault ? reply : undefined;
+  });
+}
+
+/** Polls until `conclude` gives a reply. A new status message counts as progress. A task that is left is cancelled. */
+async function follow(
+  send: Send,
+  created: Params,
+  errand: Errand,
+  conclude: (task: Params) => Promise<Reply | undefined>,
+): Promise<Reply> {
+  errand.begun = true;
+  const { taskId } = created;
+  let task = created;
+  let steps = 0;
+  let failures = 0;
+  let reply = await conclude(task);
+  while (!reply) {
+    if (!hasEnded(task)) await sleep(pollIntervalOf(task), undefined, { signal: errand.signal }).catch(() => {});
+    const poll = await send('tasks/get', { taskId }, errand);
+    if (isObject(poll.result)) {
+      const message = poll.result.statusMessage;
+      if (typeof message === 'string' && message !== task.statusMessage)
+        errand.progress({ progress: ++steps, message });
+      failures = 0;
+      task = { ...poll.result, taskId };
+      reply = await conclude(task);
+    } else if (!poll.fault) reply = poll.error ? poll : { fault: malformed('Its answer to tasks/get is no task.') };
+    // Asking again is harmless, and the task runs on through a passing fault.
+    else if (errand.interrupted || poll.fault.resend || ++failures > MAX_FAILED_POLLS) reply = poll;
   }
-  // This waits for the end, and carries the server's questions if the task needs input.
-  const reply = await exchange.request('tasks/result', { taskId }, errand);
-  if (errand.interrupted) void within(CANCEL_MS, (waiter) => exchange.request('tasks/cancel', { taskId }, waiter));
+  const isLeft = !hasEnded(task) && reply.result === undefined;
+  if (isLeft) void within(CANCEL_MS, (waiter) => send('tasks/cancel', { taskId }, waiter));
   return reply;
+}
+
+function hasEnded({ status }: Params): boolean {
+  return status !== 'working' && status !== 'input_required';
+}
+
+function pollIntervalOf({ pollInterval, pollIntervalMs = pollInterval }: Params): number {
+  if (typeof pollIntervalMs !== 'number') return POLL_MS.usual;
+  return Math.min(Math.max(pollIntervalMs, POLL_MS.least), POLL_MS.most);
 }

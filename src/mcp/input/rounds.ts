@@ -22,17 +22,25 @@ export async function followInputRounds(
     if (errand.peer?.relaysInput) return reply;
 
     const { inputRequests, requestState } = reply.result;
-    const answers = [];
-    try {
-      for (const [key, request] of Object.entries(isObject(inputRequests) ? inputRequests : {})) {
-        if (errand.interrupted) break;
-        answers.push([key, await answerer.answer(request as ServerRequest, [errand], errand.signal, 'modern')]);
-      }
-    } catch (error) {
-      const message = `It asked for input that could not be given: ${messageOf(error)}`;
-      if (!errand.interrupted) return { error: { code: INTERNAL_ERROR, message } };
-    }
-    more = { inputResponses: answers.length > 0 ? Object.fromEntries(answers) : undefined, requestState };
+    const questions = Object.entries(isObject(inputRequests) ? inputRequests : {});
+    const answers = await answerAll(questions, errand, answerer);
+    if (answers.error) return answers;
+    more = { inputResponses: questions.length > 0 ? answers.result : undefined, requestState };
   }
   return { fault: malformed(`It asked for input ${MAX_ROUNDS} times without finishing.`) };
+}
+
+/** The result has each answer under its question's key. */
+export async function answerAll(questions: [string, unknown][], errand: Errand, answerer: Answerer): Promise<Reply> {
+  const answers = [];
+  try {
+    for (const [key, request] of questions) {
+      if (errand.interrupted) break;
+      answers.push([key, await answerer.answer(request as ServerRequest, [errand], errand.signal, 'modern')]);
+    }
+  } catch (error) {
+    const message = `It asked for input that could not be given: ${messageOf(error)}`;
+    if (!errand.interrupted) return { error: { code: INTERNAL_ERROR, message } };
+  }
+  return { result: Object.fromEntries(answers) };
 }

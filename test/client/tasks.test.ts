@@ -1,0 +1,103 @@
+import { Server } from '@modelcontextprotocol/sdk/server/index.js';
+import { CallToolRequestSchema, ListToolsRequestSchema, McpError } from '@modelcontextprotocol/sdk/types.js';
+import { describe, expect, test, vi } from 'vitest';
+import { z } from 'zod';
+import { start, textOf } from '../fixtures/harness.js';
+import { ERAS } from '../fixtures/remote/asking-server.js';
+import { serveTask } from '../fixtures/remote/task-server.js';
+
+const DONE = { status: 'completed', result: { content: [{ type: 'text', text: 'Surveyed.' }] } };
+const QUESTION = {
+  method: 'elicitation/create',
+  params: { message: 'Go on?', requestedSchema: { type: 'object', properties: {} } },
+};
+const working = (statusMessage) => ({ status: 'working', statusMessage });
+
+async function survey(era, steps, { options, ...callOptions } = {}) {
+  const { url, received } = await serveTask(era, steps);
+  const outcome = await start({ mcpServers: { site: { url } } }, options).call('mcp__site__survey', {}, callOptions);
+  return { outcome, sent: (method) => received.filter((request) => request.method === method) };
+}
+
+describe.each(ERAS)('a task (%s)', (era) => {
+  test('is followed to its result through a failed poll, and each new status is progress', async () => {
+    const onProgress = vi.fn();
+    const steps = [working('Walking'), working('Walking'), 503, working('Writing'), DONE];
+    const { outcome, sent } = await survey(era, steps, { onProgress });
+    expect(outcome).toEqual({ ok: true, result: DONE.result });
+    expect(onProgress.mock.calls.map(([{ message }]) => message)).toEqual(['Walking', 'Writing']);
+    expect([sent('tools/call').length, sent('tasks/cancel').length]).toEqual([1, 0]);
+  });
+
+  test("that fails gives the server's error", async () => {
+    const error = { code: -32000, message: 'The tunnel is flooded.' };
+    const { outcome } = await survey(era, [{ status: 'failed', error }]);
+    expect(outcome.error).toMatchObject({ code: 'server-error', delivery: 'answered', rpc: error });
+  });
+
+  test('is cancelled with its call', async () => {
+    const abort = new AbortController();
+    const callOptions = { signal: abort.signal, onProgress: () => abort.abort() };
+    const { outcome, sent } = await survey(era, [working('Walking')], callOptions);
+    expect(outcome.error).toMatchObject({ code: 'cancelled', delivery: 'unknown' });
+    await expect.poll(() => sent('tasks/cancel')).toMatchObject([{ params: { taskId: 'task-1' } }]);
+  });
+
+  test('that can no longer be asked about may have run, and is not started again', async () => {
+    const { outcome, sent } = await survey(era, [429]);
+    expect(outcome.error.delivery).toBe('unknown');
+    expect(sent('tools/call')).toHaveLength(1);
+  });
+});
+
+test("a 2026 task's question is answered once, however long it stays listed", async () => {
+  const elicit = vi.fn(async () => ({ action: 'decline' }));
+  const asking = { status: 'input_required', inputRequests: { leave: QUESTION } };
+  const { outcome, sent } = await survey(ERAS[1], [asking, asking, DONE], { options: { elicit } });
+  expect(textOf(outcome)).toBe('Surveyed.');
+  expect(elicit).toHaveBeenCalledOnce();
+  expect(sent('tasks/update')).toMatchObject([
+    { name: 'task-1', params: { inputResponses: { leave: { action: 'decline' } } } },
+  ]);
+});
+
+describe('a 2025 server', () => {
+  /** Calls the one tool of an in-process server. `run` is given a way to ask the client. */
+  function callTool(options, run) {
+    const instance = new Server({ name: 'own', version: '1' }, { capabilities: { tools: {} } });
+    const ask = (method, params) => instance.request({ method, params }, z.looseObject({}));
+    instance.setRequestHandler(ListToolsRequestSchema, () => ({
+      tools: [{ name: 'go', inputSchema: { type: 'object' } }],
+    }));
+    instance.setRequestHandler(CallToolRequestSchema, async () => ({ content: [], structuredContent: await run(ask) }));
+    return start({ mcpServers: { own: { type: 'sdk', instance } } }, options).call('mcp__own__go');
+  }
+
+  test('may ask its question as a task, and cancel it', async () => {
+    const elicit = vi.fn(() => new Promise(() => {}));
+    const { result } = await callTool({ elicit }, async (ask) => {
+      const { taskId } = (await ask(QUESTION.method, { ...QUESTION.params, task: {} })).task;
+      const steps = [];
+      for (const method of ['tasks/get', 'tasks/cancel', 'tasks/cancel', 'tasks/result']) {
+        steps.push(
+          await ask(method, { taskId }).then(
+            ({ status }) => status,
+            ({ code }) => code,
+          ),
+        );
+      }
+      return { steps };
+    });
+    expect(result.structuredContent.steps).toEqual(['working', 'cancelled', -32602, -32602]);
+    expect(elicit.mock.calls[0][0].signal.aborted).toBe(true);
+  });
+
+  test('may fail a call until a page is visited: the person is shown it, and the call is not repeated', async () => {
+    const page = { mode: 'url', message: 'Sign first.', url: 'http://127.0.0.1/sign', elicitationId: 'one' };
+    const elicit = vi.fn(async () => ({ action: 'accept' }));
+    const run = vi.fn().mockRejectedValue(new McpError(-32042, 'Sign first.', { elicitations: [page] }));
+    expect((await callTool({ elicit }, run)).error).toMatchObject({ code: 'server-error', rpc: { code: -32042 } });
+    expect(elicit.mock.calls).toMatchObject([[{ server: 'own', params: page }]]);
+    expect(run).toHaveBeenCalledOnce();
+  });
+});
