@@ -14,6 +14,8 @@ export class StoredLogin {
   constructor(
     private readonly context: CredentialsContext,
     private readonly onChange: () => void,
+    /** The record has changed, or a store that was away is back. */
+    private readonly onStoreNews: () => void,
   ) {
     this.#key = loginKey(context);
   }
@@ -25,7 +27,7 @@ export class StoredLogin {
   /** Reads the store, and follows it from now on. Never rejects. */
   async load(): Promise<void> {
     try {
-      this.#stopWatching ??= this.context.store.watch(LOGINS, this.#key, () => void this.load());
+      this.#stopWatching ??= this.context.store.watch(LOGINS, this.#key, () => this.load().then(this.onStoreNews));
       const before = this.current;
       const stored = await this.#read();
       if (this.current === before) this.#adopt(stored);

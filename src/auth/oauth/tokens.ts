@@ -20,7 +20,11 @@ export class Tokens {
 
   constructor(private readonly context: CredentialsContext) {
     this.isMachine = context.target.oauth?.grant === 'client_credentials';
-    this.stored = new StoredLogin(context, () => this.#schedule());
+    this.stored = new StoredLogin(
+      context,
+      () => this.#schedule(),
+      () => this.#endWaitForStore(),
+    );
   }
 
   /** An expired token that cannot be renewed is still given: the server's clock is the one that counts. */
@@ -94,6 +98,14 @@ export class Tokens {
     if (count > 1 || !login) return;
     const message = `Its token could not be renewed; the login is kept. ${messageOf(error)}`;
     this.context.emit({ type: 'warning', server: this.context.server, at: Date.now(), message });
+  }
+
+  /** An unsaved login must reach the store before another process takes the spent refresh token from there. */
+  #endWaitForStore(): void {
+    const failure = this.#failure;
+    if (!failure || failure.error instanceof Refusal || failure.error instanceof PassingFailure) return;
+    failure.retryAt = 0;
+    this.#schedule();
   }
 
   /** A refresh token may lapse if it lies unused, so a login is renewed even while nobody calls. */
