@@ -37,6 +37,7 @@ export function createRuntime(config: RuntimeConfig, options: RuntimeOptions = {
   const { supervisor, router, registry, observer, store } = parts;
   let closed: Promise<void> | undefined;
   void apply(parts, parts.config);
+  if (parts.config.store) router.grants.follow();
 
   function serverNamed(name: string) {
     const server = supervisor.get(name);
@@ -57,6 +58,7 @@ export function createRuntime(config: RuntimeConfig, options: RuntimeOptions = {
   async function shutDown(): Promise<void> {
     await router.running.drain();
     await Promise.all([supervisor.close(), router.pool.close()]);
+    router.grants.close();
     await store.close();
     registry.close();
     observer.events$.complete();
