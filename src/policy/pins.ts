@@ -29,28 +29,32 @@ const HELD: RecordKind<HeldTool[]> = {
   schema: z.array(z.object({ name: z.string(), pinned: tool.optional(), current: tool })),
 };
 
-/** Pins the tools that are seen for the first time, and gives those that differ from their pins. */
-export function heldTools(store: Store, server: Server, tools: Tool[]): Promise<HeldTool[]> {
-  return store.withLock(PINS, server.name, async () => {
-    const { pins, incomplete } = await readPins(store, server);
-    const unpinned = tools.filter(({ name }) => !pins.has(name));
-    const fresh = incomplete ? [] : unpinned.slice(0, Math.max(0, MAX_PINS - pins.size));
-    for (const definition of fresh) pins.set(definition.name, definition);
-    const isWholeAgain = incomplete && tools.length > 0 && unpinned.length === 0;
-    if (fresh.length > 0 || isWholeAgain) await store.write(PINS, server.name, { tools: [...pins.values()] });
+/** The pins of watched servers, by name, as each store last gave them. */
+const lastKnown = new WeakMap<Store, Map<string, Map<string, Tool>>>();
 
-    const held = tools.flatMap((current): HeldTool[] => {
-      const pinned = pins.get(current.name);
-      if (!pinned) return [{ name: current.name, current }];
-      return fingerprintOf(pinned) === fingerprintOf(current) ? [] : [{ name: current.name, pinned, current }];
-    });
-    await recordHeld(store, server, held);
-    return held;
-  });
+/**
+ * Pins the tools that are seen for the first time, and gives those that differ from their pins.
+ * While the store is away the known pins decide, and a new tool is held. With none known, it rejects.
+ */
+export async function heldTools(store: Store, server: Server, tools: Tool[]): Promise<HeldTool[]> {
+  try {
+    return await store.withLock(PINS, server.name, () => pinAndCompare(store, server, tools));
+  } catch (error) {
+    const pins = lastKnown.get(store)?.get(server.name);
+    if (!pins?.size) throw error;
+    return compare(pins, tools);
+  }
 }
 
 export function watchPins(store: Store, server: Server, onChange: () => void): () => void {
-  return store.watch(PINS, server.name, onChange);
+  const stop = store.watch(PINS, server.name, () => {
+    readPins(store, server).catch(() => {});
+    onChange();
+  });
+  return () => {
+    stop();
+    lastKnown.get(store)?.delete(server.name);
+  };
 }
 
 /** The tools that were held when the server last listed them. */
@@ -80,11 +84,39 @@ export function acceptTool(store: Store, server: Server, tool: string, fingerpri
   });
 }
 
+async function pinAndCompare(store: Store, server: Server, tools: Tool[]): Promise<HeldTool[]> {
+  const { pins, incomplete } = await readPins(store, server);
+  const unpinned = tools.filter(({ name }) => !pins.has(name));
+  const fresh = incomplete ? [] : unpinned.slice(0, Math.max(0, MAX_PINS - pins.size));
+  for (const definition of fresh) pins.set(definition.name, definition);
+  const isWholeAgain = incomplete && tools.length > 0 && unpinned.length === 0;
+  if (fresh.length > 0 || isWholeAgain) await store.write(PINS, server.name, { tools: [...pins.values()] });
+  remember(store, server, pins);
+
+  const held = compare(pins, tools);
+  await recordHeld(store, server, held);
+  return held;
+}
+
+function compare(pins: Map<string, Tool>, tools: Tool[]): HeldTool[] {
+  return tools.flatMap((current): HeldTool[] => {
+    const pinned = pins.get(current.name);
+    if (!pinned) return [{ name: current.name, current }];
+    return fingerprintOf(pinned) === fingerprintOf(current) ? [] : [{ name: current.name, pinned, current }];
+  });
+}
+
 async function readPins(store: Store, server: Server): Promise<{ pins: Map<string, Tool>; incomplete: boolean }> {
   const stored = await store.read(PINS, server.name);
-  if (stored.status !== 'found') return { pins: new Map(), incomplete: stored.status !== 'missing' };
-  const { tools, incomplete = false } = stored.value;
-  return { pins: new Map(tools.map((definition) => [definition.name, definition])), incomplete };
+  const { tools, incomplete = false } =
+    stored.status === 'found' ? stored.value : { tools: [], incomplete: stored.status !== 'missing' };
+  const pins = new Map(tools.map((definition) => [definition.name, definition]));
+  remember(store, server, pins);
+  return { pins, incomplete };
+}
+
+function remember(store: Store, server: Server, pins: Map<string, Tool>): void {
+  lastKnown.set(store, (lastKnown.get(store) ?? new Map()).set(server.name, new Map(pins)));
 }
 
 async function recordHeld(store: Store, server: Server, held: HeldTool[]): Promise<void> {
