@@ -1,0 +1,108 @@
+import { expect, test } from 'vitest';
+import { connect, desks, ERAS, said, wireClient } from '../fixtures/gateway/clients.js';
+import { isAlive } from '../fixtures/harness.js';
+import { eventually, newLedger, startFleet } from './fleet/fleet.js';
+import { attempt, startLoad } from './fleet/load.js';
+
+const idsOf = (items) => items.map(({ id }) => id).sort();
+
+test('replicas are restarted in turn under steady calls, and no call fails or runs twice', async () => {
+  const ledger = newLedger();
+  const { replicas, url } = await startFleet({ mcpServers: { ledger: { ...ledger.entry, pin: true } } });
+  const load = await startLoad(url, ['ledger__enter']);
+  for (const replica of [...replicas, ...replicas]) {
+    await load.runFor(300);
+    expect(await replica.stop('SIGTERM')).toMatchObject({ code: 0 });
+    await replica.start();
+    await eventually(() => ledger.runs().some(({ gateway }) => gateway === replica.child.pid)).toBe(true);
+  }
+  const { calls, failed } = await load.stop();
+  expect(failed).toEqual([]);
+  const runs = ledger.runs();
+  expect(idsOf(runs)).toEqual(idsOf(calls));
+  const servers = [...new Set(runs.map(({ server }) => server))];
+  expect([servers.length, servers.filter(isAlive).length]).toEqual([9, 3]);
+});
+
+test('a replica that is told to stop fails /readyz, finishes its call, and then closes its streams', async () => {
+  const ledger = newLedger();
+  const { replicas, url } = await startFleet({ mcpServers: { ledger: ledger.entry } });
+  const client = await wireClient('modern', url);
+  const held = attempt(client, 'ledger__enter', { id: 'held', until: 'go' });
+  await eventually(() => ledger.runs()).toHaveLength(1);
+  const replica = replicas.find(({ child }) => child.pid === ledger.runs()[0].gateway);
+  const stream = await (await wireClient('modern', replica.url)).listen();
+
+  const stopped = replica.stop('SIGTERM');
+  await eventually(async () => (await replica.get('/readyz')).status).toBe(503);
+  expect([(await replica.get('/healthz')).status, stream.response.closed]).toEqual([200, false]);
+  ledger.write('go');
+  expect((await held).failure).toBeUndefined();
+  await stream.done;
+  expect([stream.response.complete, (await stopped).code, isAlive(ledger.runs()[0].server)]).toEqual([true, 0, false]);
+  expect((await client.listen()).status).toBe(200);
+});
+
+test('when a replica is killed, only the calls in flight on it fail, and none is replayed', async () => {
+  const ledger = newLedger();
+  const { replicas, nginx, url } = await startFleet({ mcpServers: { ledger: ledger.entry } });
+  const [victim] = replicas;
+  const load = await startLoad(url, ['ledger__enter']);
+  await load.runFor(300);
+  const client = await wireClient('modern', url);
+  const held = Array.from({ length: 40 }, (_, n) => attempt(client, 'ledger__enter', { id: `held-${n}`, until: 'go' }));
+  const heldRuns = () => ledger.runs().filter(({ id }) => id.startsWith('held'));
+  await eventually(heldRuns).toHaveLength(held.length);
+  const doomed = heldRuns().filter(({ gateway }) => gateway === victim.child.pid);
+
+  await victim.stop('SIGKILL');
+  const diedAt = performance.now();
+  await load.runFor(600);
+  ledger.write('go');
+  const heldCalls = await Promise.all(held);
+  const { calls, failed } = await load.stop();
+
+  expect(idsOf(heldCalls.filter(({ failure }) => failure))).toEqual(idsOf(doomed));
+  const routes = nginx.routes();
+  expect(failed.filter(({ id, startedAt }) => routes.get(id) !== victim.address || startedAt > diedAt)).toEqual([]);
+  const ran = idsOf(ledger.runs());
+  expect(new Set(ran).size).toBe(ran.length);
+  expect(ran).toEqual(expect.arrayContaining(idsOf(calls.filter(({ failure }) => !failure))));
+  await eventually(() => isAlive(doomed[0].server)).toBe(false);
+});
+
+test('a 2026-era call is approved and asks twice, with each round on whichever replica', async () => {
+  const { replicas, url } = await startFleet({ mcpServers: desks(), permissions: { default: 'ask' } });
+  const accept = (value) => ({ action: 'accept', content: { value } });
+  const wire = await wireClient('modern', url, { capabilities: { elicitation: {} } });
+  const round = async (replica, name, before?, answer?) => {
+    const inputResponses = before && { [Object.keys(before.inputRequests)[0]]: answer };
+    const params = { name, arguments: {}, inputResponses, requestState: before?.requestState };
+    const { result, error } = await wire.request('tools/call', params, { to: replicas[replica].url });
+    return result ?? error;
+  };
+  const answers = { 'Who?': 'Ada', 'Where?': 'Crewe' };
+  const handlers = { 'elicitation/create': ({ message }) => accept(answers[message] ?? '') };
+  const { call } = await connect('modern', url, { handlers });
+
+  for (const name of ERAS.map((era) => `${era}__interview`)) {
+    const approval = await round(0, name);
+    const who = await round(1, name, approval, accept(''));
+    const where = await round(2, name, who, accept('Ada'));
+    expect(said(await round(0, name, where, accept('Crewe')))).toBe('Ada in Crewe');
+    expect((await round(2, name, approval, accept(''))).message).toContain('used already');
+    for (let count = 0; count < 10; count++) expect(said(await call(name))).toBe('Ada in Crewe');
+  }
+});
+
+test("without --stateless, nginx keeps each older client on its session's replica", async () => {
+  const { url } = await startFleet({ mcpServers: desks() }, { flags: [] });
+  const handlers = { 'elicitation/create': () => ({ action: 'accept', content: { value: 'Ada' } }) };
+  const servers = new Set();
+  for (let count = 0; count < 100 && servers.size < 3; count++) {
+    const { call } = await connect('legacy', url, { handlers });
+    expect(said(await call('legacy__interview'))).toBe('Ada in Ada');
+    servers.add(JSON.parse(said(await call('legacy__inspect'))).pid);
+  }
+  expect(servers.size).toBe(3);
+});
