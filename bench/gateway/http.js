@@ -62,7 +62,7 @@ async function measure(era, { config, env, rounds, seconds, stream }) {
   }
 }
 
-function urlOf(child) {
+export function urlOf(child) {
   return new Promise((resolve, reject) => {
     createInterface({ input: child.stderr }).on('line', (line) => {
       const url = /listening on (\S+)/.exec(line)?.[1];
