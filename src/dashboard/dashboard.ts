@@ -60,9 +60,11 @@ export class Dashboard {
 
   detailOf(server: string): ServerDetail {
     const { held = [] } = this.runtime.snapshot().servers[server] ?? {};
+    const { calls, changes } = this.#journal.entry(server);
     return {
       stderr: this.#internals.stderrOf(server),
-      changes: this.#journal.entry(server).changes.after(0),
+      calls: calls.after(0),
+      changes: changes.after(0),
       held: held.map((tool) => ({ ...tool, fingerprint: fingerprintOf(tool.current) })),
     };
   }

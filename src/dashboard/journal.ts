@@ -8,12 +8,14 @@ import { Latency } from './latency.js';
 import { Recent } from './recent.js';
 import { RECENT_CALLS, type ServerDetail } from './wire.js';
 
+const CALLS_PER_SERVER = 20;
 const TOOL_CHANGES = 30;
 const MAX_TEXT_LENGTH = 1000;
 
 interface Entry {
   lane: Lane;
   latency: Latency;
+  calls: Recent<CallEvent>;
   changes: Recent<ServerDetail['changes'][number]>;
 }
 
@@ -36,7 +38,12 @@ export class Journal {
   entry(server: string): Entry {
     const known = this.#entries.get(server);
     if (known) return known;
-    const entry: Entry = { lane: new Lane(), latency: new Latency(), changes: new Recent(TOOL_CHANGES) };
+    const entry: Entry = {
+      lane: new Lane(),
+      latency: new Latency(),
+      calls: new Recent(CALLS_PER_SERVER),
+      changes: new Recent(TOOL_CHANGES),
+    };
     const status = this.runtime.snapshot().servers[server];
     if (status) {
       const { state: to, since: at, cause } = status;
@@ -66,18 +73,21 @@ export class Journal {
     entry?.lane.add(transitionOf(event, stderr));
   }
 
-  #noteCall(event: CallEvent, entry: Entry | undefined): void {
-    entry?.latency.add(event);
-    if (!event.error) {
-      this.calls.add(event);
-      return;
-    }
-    const error = { ...event.error, message: shorten(event.error.message, MAX_TEXT_LENGTH) };
-    // A copy, since a slice of a long text would keep all of it alive.
-    const failed = structuredClone({ ...event, name: shorten(event.name, MAX_TEXT_LENGTH), error });
-    this.calls.add(failed);
-    this.failures.add(failed);
-    const failure = failureOf(failed);
+  #noteCall(whole: CallEvent, entry: Entry | undefined): void {
+    const call = shortened(whole);
+    this.calls.add(call);
+    entry?.calls.add(call);
+    entry?.latency.add(call);
+    if (call.error) this.failures.add(call);
+    const failure = failureOf(call);
     if (failure) entry?.lane.add(failure);
   }
+}
+
+function shortened(call: CallEvent): CallEvent {
+  const { name, error } = call;
+  if (!error || name.length + error.message.length <= MAX_TEXT_LENGTH) return call;
+  const message = shorten(error.message, MAX_TEXT_LENGTH);
+  // A copy, since a slice of a long text would keep all of it alive.
+  return structuredClone({ ...call, name: shorten(name, MAX_TEXT_LENGTH), error: { ...error, message } });
 }

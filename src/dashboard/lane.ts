@@ -1,20 +1,24 @@
 import type { ErrorCode } from '../contract/outcome.js';
+import type { State } from '../contract/registry.js';
 import type { Run } from '../observe/history/files.js';
 import type { FailedCalls, HistoryRecord, Transition } from '../observe/history/records.js';
 import type { LostCalls, Span } from './wire.js';
 
 const MAX_SPANS = 400;
 const MAX_LOST = 300;
-const MERGE_WITHIN_MS = 600_000;
+const MERGE_WHILE_DOWN_MS = 600_000;
+/** Short, so that the timeouts which lead up to an outage can be told by their time. */
+const MERGE_WHILE_READY_MS = 15_000;
 /** A shorter refresh is left out, or a chatty server would push its own outages off the timeline. */
 const NOTABLE_REFRESH_MS = 1000;
+/** Once a lane is filling up, a server that dies this soon after each start counts as down throughout. */
+const BRIEF_MS = 60_000;
 const LOSSES: ErrorCode[] = ['unavailable', 'auth-required', 'connection-lost', 'timeout', 'http-error', 'closed'];
 
 /** One server's past. A change replaces `spans` or `lost`, so a reader can tell it by identity. */
 export class Lane {
   spans: Span[] = [];
   lost: LostCalls[] = [];
-  #readyAt = 0;
 
   add(record: HistoryRecord): void {
     if (record.type === 'transition') this.#enter(record);
@@ -32,32 +36,50 @@ export class Lane {
   }
 
   #enter({ to: state, at, reason, stderr }: Transition): void {
-    const [before, last] = [this.spans.at(-2), this.spans.at(-1)];
-    const isRetry = state === 'failed' && last?.state === 'connecting' && before?.reason === reason;
-    const isBlink = state === 'ready' && last?.state === 'refreshing' && at - last.from < NOTABLE_REFRESH_MS;
-    if (before?.state === state && (isRetry || isBlink)) {
-      const retried = isRetry && { attempts: (before.attempts ?? 1) + 1, stderr: stderr ?? before.stderr };
-      this.spans = [...this.spans.slice(0, -2), { ...before, to: undefined, ...retried }];
+    const index = this.#resumedBy(state, at, reason);
+    const resumed = this.spans[index];
+    if (resumed) {
+      const retried = state === 'failed' && { attempts: (resumed.attempts ?? 1) + 1, stderr: stderr ?? resumed.stderr };
+      this.spans = [...this.spans.slice(0, index), { ...resumed, to: undefined, ...retried }];
       return;
     }
-    const ended = last ? [{ ...last, to: at }] : [];
+    const ended = this.spans.slice(-1).map((last) => ({ ...last, to: at }));
     this.spans = [...this.spans.slice(1 - MAX_SPANS, -1), ...ended, { state, from: at, reason, stderr }];
-    if (state === 'ready') this.#readyAt = at;
+  }
+
+  /** The place of the span that this state only continues, or -1. */
+  #resumedBy(state: State, at: number, reason: string | undefined): number {
+    const index = this.spans.findLastIndex((span) => span.state === state);
+    const between = this.spans.slice(index + 1).map((span) => span.state);
+    const lastedMs = at - (this.spans.at(-1)?.from ?? 0);
+    const isBlink = state === 'ready' && `${between}` === 'refreshing' && lastedMs < NOTABLE_REFRESH_MS;
+    const isCrashLoop = `${between}` === 'connecting,ready' && lastedMs < BRIEF_MS && this.spans.length > MAX_SPANS / 4;
+    const isRetry = state === 'failed' && (`${between}` === 'connecting' || isCrashLoop);
+    return isBlink || (isRetry && this.spans[index]?.reason === reason) ? index : -1;
   }
 
   #lose({ at, name, caller, code, delivery, count }: FailedCalls): void {
-    const earliest = Math.max(this.#readyAt, at - MERGE_WITHIN_MS);
-    // Calls that timed out while it was ready must not take in those of a later outage.
-    const since = this.spans.at(-1)?.state === 'failed' ? (this.spans.at(-1)?.from ?? 0) : 0;
-    const index = this.lost.findLastIndex(
-      (it) => it.name === name && it.caller === caller && it.code === code && it.delivery === delivery,
-    );
+    const calls = { at, name, caller, code, delivery, count };
+    const index = this.lost.findLastIndex((other) => areAlike(other, calls));
     const same = this.lost[index];
-    this.lost =
-      same && same.at >= Math.max(earliest, since)
-        ? this.lost.with(index, { ...same, count: same.count + count })
-        : [...this.lost.slice(1 - MAX_LOST), { at, name, caller, code, delivery, count }];
+    // Calls from before the server's last failure or return belong to another outage, or to none.
+    const turn = this.spans.findLast(({ state }) => state !== 'connecting' && state !== 'refreshing');
+    const withinMs = turn?.state === 'ready' ? MERGE_WHILE_READY_MS : MERGE_WHILE_DOWN_MS;
+    if (same && same.at >= Math.max(turn?.from ?? 0, at - withinMs)) {
+      this.lost = this.lost.with(index, { ...same, count: same.count + count });
+    } else this.lost = withinBound([...this.lost, calls]);
   }
+}
+
+const areAlike = (a: LostCalls, b: LostCalls) =>
+  a.name === b.name && a.caller === b.caller && a.code === b.code && a.delivery === b.delivery;
+
+/** The oldest entry goes. Its count passes to the next one like it, so that totals stay true. */
+function withinBound(lost: LostCalls[]): LostCalls[] {
+  const [oldest, ...rest] = lost;
+  if (!oldest || lost.length <= MAX_LOST) return lost;
+  const heir = rest.find((other) => areAlike(other, oldest));
+  return rest.map((calls) => (calls === heir ? { ...calls, count: calls.count + oldest.count } : calls));
 }
 
 /** The lanes of one stored run, each ended when the run was last heard of. */

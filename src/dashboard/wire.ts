@@ -77,6 +77,7 @@ export interface Update {
 
 export interface ServerDetail {
   stderr?: string;
+  calls: CallView[];
   changes: ({ at: number } & ToolsEvent['changes'][number])[];
   held: { name: string; pinned?: Tool; current: Tool; fingerprint: string }[];
 }

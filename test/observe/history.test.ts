@@ -1,7 +1,7 @@
 import { appendFileSync, mkdirSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { unruly } from '../fixtures/dashboard/page-client.js';
+import { openPage, unruly } from '../fixtures/dashboard/page-client.js';
 import { configFile, launchGateway, TOKEN_ENV, wireClient } from '../fixtures/gateway/clients.js';
 import { launchCli, runCli, tempDir } from '../fixtures/harness.js';
 
@@ -15,9 +15,10 @@ const linesOf = (text) =>
 const broken = { mcpServers: { broken: { command: 'no-such-command', restart: 'never' } } };
 
 /** What `watch --json` has printed by the time that `pattern` shows. */
-async function watched(flags, pattern) {
+async function watched(flags, pattern, warning = /^/) {
   const watch = launchCli(['watch', '--json', ...flags], { env: TOKEN_ENV });
   await watch.waitFor(pattern);
+  await watch.waitFor(warning, 'stderr');
   watch.child.kill('SIGKILL');
   return linesOf((await watch.ended).stdout);
 }
@@ -32,7 +33,7 @@ test('watch --since shows what earlier processes saw, once, in order, and past l
     appendFileSync(path, `${odd.map((it) => JSON.stringify(it)).join('\r\n')}\n{"version":1,"ty`);
   }
 
-  const events = await watched([...config, '--since', '1h'], /("to":"failed"[\s\S]*){3}/);
+  const events = await watched([...config, '--since', '1h'], /("to":"failed"[\s\S]*){3}/, /skipped 4 of its lines/);
   expect(events).toHaveLength(6);
   expect(events.slice(0, 4)).toEqual(expect.arrayContaining(earlier));
   expect(events.map(({ at }) => at)).toEqual(events.map(({ at }) => at).sort());
@@ -104,4 +105,34 @@ test('escapes in names, descriptions and stderr reach no terminal', async () => 
   expect(status.stdout + status.stderr).toContain('stderr <img');
   const all = [tools, status, watch.output].map(({ stdout, stderr }) => stdout + stderr).join('');
   for (const mark of '\u001b\u0007\u202e') expect(all).not.toContain(mark);
+});
+
+test('a night of crashes and lost calls fits on the timeline, whole', async () => {
+  const file = configFile(broken);
+  await watched(['--config', file], /"failed"/);
+  const start = Date.now() - 13 * 3_600_000;
+  const night = Array.from({ length: 1440 }, (_, round) => {
+    const shared = { version: 1, server: 'broken', type: 'transition', at: start + round * 30_000 };
+    const lost = { type: 'failed-calls', name: 'mcp__broken__x', code: 'unavailable', delivery: 'not-sent', count: 2 };
+    return [
+      { ...shared, from: 'failed', to: 'connecting' },
+      { ...shared, from: 'connecting', to: 'ready', at: shared.at + 100 },
+      { ...shared, from: 'ready', to: 'failed', at: shared.at + 2000, reason: 'It exited.' },
+      { ...shared, ...lost, at: shared.at + 3000 },
+    ];
+  });
+  writeFileSync(
+    paths()[0],
+    night
+      .flat()
+      .map((record) => `${JSON.stringify(record)}\n`)
+      .join(''),
+  );
+
+  const page = await openPage((await launchGateway(file)).url);
+  const { spans, lost } = await page.until(({ servers }) => servers?.find((server) => server.lost?.length));
+  expect(spans[0].from).toBe(start);
+  const crashes = spans.filter(({ reason }) => reason === 'It exited.');
+  expect(crashes.reduce((sum, { attempts = 1 }) => sum + attempts, 0)).toBe(1440);
+  expect(lost.reduce((sum, { count }) => sum + count, 0)).toBe(2880);
 });

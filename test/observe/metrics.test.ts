@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createMetrics } from 'mcp-signalbox';
 import { expect, test } from 'vitest';
-import { start, untilState } from '../fixtures/harness.js';
+import { launch, start, untilState } from '../fixtures/harness.js';
 import { listedServer, textResult } from '../fixtures/listed-server.js';
 
 async function samples(metrics) {
@@ -70,4 +70,19 @@ test('a stalled event loop shows, also at the next scrape', async () => {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 300);
   await expect.poll(async () => (await samples(metrics)).event_loop_delay_max_seconds).toBeGreaterThan(0.2);
   expect((await samples(metrics)).event_loop_delay_max_seconds).toBeGreaterThan(0.2);
+});
+
+test('a runtime that is neither measured nor traced loads no library for it', async () => {
+  const program = `
+    import { createRequire } from 'node:module';
+    import { createMetrics, createRuntime } from 'mcp-signalbox';
+    const isLoaded = (name) => Object.keys(createRequire(process.cwd() + '/').cache).some((path) => path.includes(name));
+    const runtime = createRuntime({ mcpServers: { a: { command: 'no-such-command' } } });
+    await runtime.call('mcp__a__b');
+    console.log(isLoaded('prom-client'), isLoaded('@opentelemetry'));
+    await createMetrics(runtime);
+    console.log(isLoaded('prom-client'));
+    await runtime.close();`;
+  const { ended } = launch(process.execPath, ['--input-type=module', '--eval', program]);
+  expect(await ended).toMatchObject({ code: 0, stdout: 'false false\ntrue\n' });
 });

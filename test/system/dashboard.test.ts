@@ -1,11 +1,21 @@
+import { once } from 'node:events';
 import { rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { type Browser, chromium } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { get, unruly } from '../fixtures/dashboard/page-client.js';
-import { ADMIN_TOKEN, configFile, connect, launchGateway, said, TOKEN } from '../fixtures/gateway/clients.js';
+import {
+  ADMIN_TOKEN,
+  configFile,
+  connect,
+  launchGateway,
+  mountOnce,
+  said,
+  TOKEN,
+} from '../fixtures/gateway/clients.js';
 import { launchCli, tempDir } from '../fixtures/harness.js';
-import { browse } from '../fixtures/remote/browser.js';
+import { browse, redirectOf } from '../fixtures/remote/browser.js';
 import { serveProtected } from '../fixtures/remote/protected-server.js';
 import { programPath } from './programs.js';
 
@@ -134,12 +144,17 @@ test('a changed tool is shown as a difference and accepted, and Reconnect restar
     .waitFor();
 });
 
-test('a login is made from the page', async () => {
+test.each(['its callback', 'a pasted address'])('a login is made from the page, and ends with %s', async (way) => {
   const site = await serveProtected('2026-07-28');
   const { page } = await open({ mcpServers: { site: { url: site.url } } });
   await page.locator('[data-server=site]').getByRole('link').click();
   await button(page, 'Log in').click();
-  await browse(await page.getByRole('link', { name: /^Continue at/ }).getAttribute('href'));
+  const url = await page.getByRole('link', { name: /^Continue at/ }).getAttribute('href');
+  if (way === 'its callback') await browse(url);
+  else {
+    await page.getByLabel('Paste its address').fill(String(await redirectOf(url)));
+    await button(page, 'Finish').click();
+  }
   await page.getByRole('heading', { name: 'site ready' }).waitFor();
   await page.getByRole('form', { name: 'Login' }).waitFor({ state: 'detached' });
 });
@@ -176,4 +191,20 @@ test('a used link and a client token open nothing, and the admin token does', as
   await page.getByText('No servers are configured').waitFor();
   await button(page, 'Sign out').click();
   await page.getByRole('heading', { name: 'Sign in' }).waitFor();
+});
+
+test('the page works under a path of the host', async () => {
+  const { gateway } = await mountOnce({ mcpServers: { desk: unruly() } });
+  const host = createServer((request, response) => {
+    if (!request.url.startsWith('/signalbox')) return void response.writeHead(404).end();
+    request.url = request.url.slice('/signalbox'.length) || '/';
+    gateway.handle(request, response);
+  }).listen(0, '127.0.0.1');
+  onTestFinished(() => void host.close().closeAllConnections());
+  await once(host, 'listening');
+  const page = await newPage();
+  await page.goto(`http://127.0.0.1:${host.address().port}/signalbox`);
+  await page.getByLabel('Admin token').fill(ADMIN_TOKEN);
+  await page.keyboard.press('Enter');
+  await page.getByRole('heading', { name: '1 of 1 server is up' }).waitFor();
 });

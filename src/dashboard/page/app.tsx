@@ -70,7 +70,7 @@ function View({ live, route }: { live: Live; route: Route }) {
       {route.view === 'overview' && <Overview live={live} />}
       {route.view === 'server' && <Server live={live} name={route.name ?? ''} />}
       {route.view === 'tools' && <Tools live={live} chosen={route.name} server={route.server} />}
-      {route.view === 'calls' && <Calls live={live} />}
+      {route.view === 'calls' && <Calls live={live} list={route.list === 'failures' ? 'failures' : 'calls'} />}
     </div>
   );
 }

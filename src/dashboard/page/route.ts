@@ -1,6 +1,9 @@
 import { useEffect, useState } from 'preact/hooks';
 
-export type Route = { view: 'overview' | 'calls' } | { view: 'server' | 'tools'; name?: string; server?: string };
+export type Route =
+  | { view: 'overview' }
+  | { view: 'calls'; list?: string }
+  | { view: 'server' | 'tools'; name?: string; server?: string };
 
 export const hrefOf = ({ view, ...rest }: Route) => `#/${view}?${new URLSearchParams(rest)}`.replace(/\?$/, '');
 

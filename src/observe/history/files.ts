@@ -23,7 +23,11 @@ export class HistoryFiles {
   readonly folder: string;
   readonly #project: string;
 
-  constructor(stateDir: string, project: string) {
+  constructor(
+    stateDir: string,
+    project: string,
+    private readonly warn: (message: string) => void,
+  ) {
     this.folder = join(stateDir, 'history');
     this.#project = createHash('sha256').update(project).digest('hex').slice(0, 16);
   }
@@ -41,10 +45,13 @@ export class HistoryFiles {
     for (const { path, run: id, modifiedAt } of files.sort((a, b) => a.part - b.part)) {
       const lines = (await readFile(path, 'utf8').catch(ifMissing))?.split('\n') ?? [];
       const run = runs.get(id) ?? { records: [], endedAt: 0 };
-      for (const line of lines) {
-        const record = decodeLine(line.trim());
-        if (record) run.records.push(record);
-      }
+      const decoded = lines
+        .map((line) => line.trim())
+        .filter(Boolean)
+        .map(decodeLine);
+      run.records.push(...decoded.filter((record) => record !== undefined));
+      const skipped = decoded.filter((record) => record === undefined).length;
+      if (skipped > 0) this.warn(`${path}: skipped ${skipped} of its lines, as damaged or from a later version.`);
       runs.set(id, { ...run, endedAt: Math.max(Math.round(modifiedAt), run.records.at(-1)?.at ?? 0) });
     }
     return [...runs.values()];

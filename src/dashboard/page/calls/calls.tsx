@@ -11,8 +11,7 @@ const LISTS = [
   ['failures', 'Failed'],
 ] as const;
 
-export function Calls({ live }: { live: Live }) {
-  const [list, setList] = useState<'calls' | 'failures'>('calls');
+export function Calls({ live, list }: { live: Live; list: 'calls' | 'failures' }) {
   const [paused, setPaused] = useState<Live>();
   const used = live.servers.filter(({ traffic }) => traffic.calls > 0);
   const total = (key: 'calls' | 'failed') => used.reduce((sum, { traffic }) => sum + traffic[key], 0);
@@ -21,7 +20,12 @@ export function Calls({ live }: { live: Live }) {
       <button type="button" onClick={() => setPaused(paused ? undefined : live)}>
         {paused ? 'Resume' : 'Pause'}
       </button>
-      <Choice label="Which calls" options={LISTS} value={list} onChoose={setList} />
+      <Choice
+        label="Which calls"
+        options={LISTS}
+        value={list}
+        onChoose={(list) => location.replace(hrefOf({ view: 'calls', list }))}
+      />
     </div>
   );
   return (

@@ -58,7 +58,7 @@ export interface Trouble {
   lost: LostCalls[];
 }
 
-/** What still lasts comes first, then what cost most, then the newest. */
+/** What cost most comes first, then the newest. */
 export function troublesOf(servers: ServerView[], since: number): Trouble[] {
   const troubles = new Map<string, Trouble>();
   for (const outage of servers.flatMap(outagesOf).filter(({ to = Infinity }) => to >= since)) {
@@ -66,8 +66,5 @@ export function troublesOf(servers: ServerView[], since: number): Trouble[] {
     const { outages = [], lost = [] } = troubles.get(key) ?? {};
     troubles.set(key, { key, latest: outage, outages: [...outages, outage], lost: [...lost, ...outage.lost] });
   }
-  const lasts = ({ latest }: Trouble) => Number(latest.to === undefined);
-  return [...troubles.values()].sort(
-    (a, b) => lasts(b) - lasts(a) || sumOf(b.lost) - sumOf(a.lost) || b.latest.from - a.latest.from,
-  );
+  return [...troubles.values()].sort((a, b) => sumOf(b.lost) - sumOf(a.lost) || b.latest.from - a.latest.from);
 }

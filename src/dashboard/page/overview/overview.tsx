@@ -25,13 +25,21 @@ export function Overview({ live: { servers, now } }: { live: Live }) {
   const shown = servers.filter(({ name }) => name.toLowerCase().includes(filter.trim().toLowerCase()));
   // A short list keeps its order. In a long one, trouble would be out of sight.
   if (isMany) shown.sort((a, b) => rank(a) - rank(b));
+  const failed = servers.reduce((sum, { traffic }) => sum + traffic.failed, 0);
   const held = servers.filter(({ held }) => held > 0);
   return (
     <>
       <div class="heading">
         <div>
           <Headline servers={servers} />
-          <p class="muted">{summaryOf(troubles, range.words)}</p>
+          <p class="muted">
+            {summaryOf(troubles, range.words)}{' '}
+            {failed > 0 && (
+              <a href={hrefOf({ view: 'calls', list: 'failures' })}>
+                See {counted(failed, 'failed call')} since the gateway started.
+              </a>
+            )}
+          </p>
         </div>
         {rangeChoice}
       </div>
@@ -45,7 +53,7 @@ export function Overview({ live: { servers, now } }: { live: Live }) {
           ))}
         </p>
       )}
-      {troubles.length > 0 && <Troubles troubles={troubles} now={now} />}
+      <Troubles troubles={troubles} now={now} />
       <Card title="Timeline" aside={isMany && <Search label="Filter servers" value={filter} onInput={setFilter} />}>
         <Timeline servers={shown} range={range} now={now} />
       </Card>

@@ -8,9 +8,21 @@ import { mayHaveRun, type Outage, sumOf, type Trouble } from './outages.js';
 
 /** What failed, why, and which calls it cost. */
 export function Troubles({ troubles, now }: { troubles: Trouble[]; now: number }) {
-  const [shown, more] = useFirst(troubles, 4);
+  // Apart, so that what is down now cannot push out what the night cost.
+  const lasts = ({ latest }: Trouble) => latest.to === undefined;
   return (
-    <Card title="What failed">
+    <>
+      <TroubleList title="Down now" troubles={troubles.filter(lasts)} now={now} />
+      <TroubleList title="Earlier outages" troubles={troubles.filter((it) => !lasts(it))} now={now} />
+    </>
+  );
+}
+
+function TroubleList({ title, troubles, now }: { title: string; troubles: Trouble[]; now: number }) {
+  const [shown, more] = useFirst(troubles, 3);
+  if (troubles.length === 0) return null;
+  return (
+    <Card title={title}>
       {shown.map((trouble) => (
         <TroubleRow key={trouble.key} trouble={trouble} now={now} />
       ))}
@@ -26,7 +38,7 @@ function TroubleRow({ trouble: { latest, outages, lost }, now }: { trouble: Trou
     outages.length > 1
       ? `Down ${outages.length} times, ${lengthOf(downMs)} in all`
       : `Was down for ${lengthOf(downMs)}`;
-  const lastLine = cause.stderr?.split('\n').at(-1);
+  const lastLine = tellingLine(cause.stderr);
   const [listed, more] = useFirst(outages.toReversed(), 5);
   return (
     <details class={to === undefined ? 'trouble' : 'trouble past'}>
@@ -91,4 +103,10 @@ function OutageLines({ outage: { from, to, attempts, lost }, now }: { outage: Ou
       </ul>
     </div>
   );
+}
+
+/** A crash often ends in a stack trace or a version number, which says less than the error above it. */
+function tellingLine(stderr = ''): string | undefined {
+  const lines = stderr.split('\n');
+  return lines.findLast((line) => /^(?!\s).*(error|exception|fatal|panic)/i.test(line)) ?? lines.at(-1);
 }

@@ -16,14 +16,16 @@ export function Card(props: { title: string; aside?: ComponentChildren; children
 /** The first of many items, and a button for more of them. */
 export function useFirst<Item>(items: Item[], first: number, step = 100) {
   const [limit, setLimit] = useState(first);
-  const rest = items.length - limit;
+  // The button would take the room of the last two.
+  const count = items.length > limit + 2 ? limit : items.length;
+  const rest = items.length - count;
   const more = rest > 0 && (
     <button type="button" class="more" onClick={() => setLimit(limit + step)}>
       Show {rest > step ? `${step} of ` : ''}
       {rest.toLocaleString()} more
     </button>
   );
-  return [items.slice(0, limit), more] as const;
+  return [items.slice(0, count), more] as const;
 }
 
 export function Choice<Value>(props: {

@@ -5,7 +5,9 @@ import { hrefOf } from '../route.js';
 
 export function Facts({ server, now }: { server: ServerView; now: number }) {
   const { name, status, spans, tools, traffic } = server;
-  const { state, since, cause, retryAt, info, transport, pid } = status;
+  const { state, cause, retryAt, info, transport, pid } = status;
+  // The lane joins a run of failed attempts, and the status begins anew with each.
+  const since = spans.at(-1)?.from ?? status.since;
   const lastFault = spans.findLast((span) => span.reason !== undefined);
   const retry = retryAt
     ? `${timeOf(retryAt, now)}, in ${lengthOf(retryAt - now)}`

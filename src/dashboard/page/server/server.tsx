@@ -22,7 +22,7 @@ export function Server({ live, name }: { live: Live; name: string }) {
   return server ? <Known live={live} server={server} /> : <p class="card empty">There is no server named "{name}".</p>;
 }
 
-function Known({ live: { now, chart, calls }, server }: { live: Live; server: ServerView }) {
+function Known({ live: { now, chart }, server }: { live: Live; server: ServerView }) {
   const { name, status } = server;
   const detail = useDetail(server);
   const [range, rangeChoice] = useRange([server], now);
@@ -62,7 +62,7 @@ function Known({ live: { now, chart, calls }, server }: { live: Live; server: Se
       <Card title="Timeline" aside={rangeChoice}>
         <Timeline servers={[server]} range={range} now={now} />
       </Card>
-      {troubles.length > 0 && <Troubles troubles={troubles} now={now} />}
+      <Troubles troubles={troubles} now={now} />
       {stderr && (
         <Card title="Stderr">
           <div class="tail">
@@ -72,7 +72,7 @@ function Known({ live: { now, chart, calls }, server }: { live: Live; server: Se
       )}
       {detail && detail.changes.length > 0 && <ToolChanges changes={detail.changes} now={now} />}
       <Card title="Recent calls">
-        <CallTable calls={calls.filter((call) => call.server === name)} now={now} first={10} />
+        <CallTable calls={detail?.calls ?? []} now={now} first={10} />
       </Card>
     </>
   );

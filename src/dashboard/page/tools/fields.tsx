@@ -20,7 +20,7 @@ export function fieldsOf({ properties, required }: { properties?: unknown; requi
       kind: choices ? 'json' : plain,
       options: choices?.map((value) => JSON.stringify(value)),
       isRequired: Array.isArray(required) && required.includes(name),
-      type: typeof type === 'string' ? type : 'any',
+      type: typeof type === 'string' ? type : choices ? 'choice' : 'any',
       description: typeof description === 'string' ? description : undefined,
       fallback: typeof fallback === 'string' ? fallback : JSON.stringify(fallback),
     };
