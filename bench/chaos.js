@@ -2,6 +2,7 @@
 // The seed fixes which fault hits which server, and in what order. Timing is the machine's own.
 import './sandbox.js';
 import { randomInt } from 'node:crypto';
+import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createRuntime } from 'mcp-signalbox';
 import { judge } from './chaos/judge.js';
@@ -10,6 +11,7 @@ import { startTargets } from './chaos/targets.js';
 import { Traffic } from './chaos/traffic.js';
 import { numericFlags } from './flags.js';
 import { until } from './observe.js';
+import { report } from './report.js';
 
 const FAULT_EVERY_MS = 500;
 const SETTINGS = { timeoutMs: 2000, healthIntervalMs: 1000, healthTimeoutMs: 500, maxConcurrent: 32 };
@@ -28,9 +30,13 @@ const runtime = createRuntime(config());
 await runtime.settled();
 console.log(`chaos: seed ${seed}, ${seconds} s, ${targets.length} servers`);
 
+const stalls = monitorEventLoopDelay();
+stalls.enable();
 const traffic = new Traffic(runtime, targets, seededRandom(seed + 1));
 const faults = await injectFaults();
 await traffic.stop();
+// No timer fires during a stall, so a long one explains late calls.
+report('longest stall of this process', stalls.max / 1e6, { unit: ' ms' });
 const unwell = await awaitHealing();
 await runtime.close();
 await Promise.all(targets.map((target) => target.stop?.()));

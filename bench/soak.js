@@ -21,6 +21,7 @@ const workload = await Workload.start();
 console.log(`soak: ${describe(shareOf(scale))}, after a warm-up`);
 // It does not shrink with the scale: compiled code and full caches would then pass for a leak.
 await workload.run(shareOf(1 / 20));
+await workload.fillPools();
 const warm = await takeReading();
 const doneWhenWarm = { ...workload.done };
 console.log(`  warm    ${describe(warm)}`);

@@ -59,6 +59,8 @@ function openSseSession(name, response, send) {
 }
 
 const http = createServer((request, response) => serve(request, response).catch(() => response.destroy()));
+// Only the client closes idle sockets. On a starved machine both would, and a call would be lost between them.
+http.keepAliveTimeout = 0;
 http.listen({ port, host: '127.0.0.1', backlog: 4096 }, () => process.send(http.address().port));
 
 const ORDERS = {

@@ -9,6 +9,8 @@ const IN_FLIGHT = 32;
 const HTTP_EVERY = 5;
 /** One call in this many is given up while it runs. */
 const ABANDONED_EVERY = 499;
+/** Many probes, which also keep the same sockets open at every reading. */
+const SETTINGS = { healthIntervalMs: 1000 };
 
 /**
  * Calls, refreshes and restarts on every kind of link. There are two servers of each kind. The steady one takes the
@@ -47,7 +49,7 @@ export class Workload {
     Object.assign(this, { mcpServers, steady, https });
     this.remote = steady.filter((name) => mcpServers[name].url);
     this.local = steady.filter((name) => !mcpServers[name].url);
-    this.runtime = createRuntime({ mcpServers, permissions: { default: 'allow' } });
+    this.runtime = createRuntime({ mcpServers, defaults: SETTINGS, permissions: { default: 'allow' } });
     this.runtime.registry$.subscribe(() => {});
     this.runtime.events$.subscribe(({ type, from, to }) => {
       if (type === 'call') this.done.calls++;
@@ -62,6 +64,12 @@ export class Workload {
       ...each(refreshes, (name) => this.#refresh(name)),
       ...each(restarts, (name, at) => this.#restart(`${name}-restarted`, at % 2 === 0)),
     ]);
+  }
+
+  /** A link's socket pool keeps the size of its busiest moment, so that is reached now and not by chance later. */
+  async fillPools() {
+    const slowCall = (name) => this.runtime.call(`mcp__${name}__echo`, { text: 'slow', delayMs: 500 }).then(textOf);
+    await Promise.all(this.remote.flatMap((name) => Array.from({ length: IN_FLIGHT + 4 }, () => slowCall(name))));
   }
 
   async close() {
