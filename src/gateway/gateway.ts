@@ -24,8 +24,7 @@ export async function openGateway(runtime: Runtime, options: GatewayOptions): Pr
   const tokens = await loadTokens(hub.internals.stateDir, options);
   const clients = new Clients(hub, tokens);
   const admin = mountAdmin(hub, tokens);
-  // Fetched early, so that it is at hand if a shared store goes away. A failure shows when the key is needed.
-  if (hub.internals.config().store) hub.seal.key().catch(() => {});
+  const stopFollowingKey = hub.internals.config().store ? hub.seal.follow() : undefined;
   let closed = false;
 
   async function route(request: IncomingMessage, response: ServerResponse, next?: () => void): Promise<void> {
@@ -51,6 +50,7 @@ export async function openGateway(runtime: Runtime, options: GatewayOptions): Pr
       hub.draining = true;
       await hub.traffic.close(Date.now() + drainMs);
       closed = true;
+      stopFollowingKey?.();
       clients.close();
     },
   };

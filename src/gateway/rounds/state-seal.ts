@@ -58,6 +58,17 @@ export class StateSeal {
     });
   }
 
+  /** Keeps the key at hand for when a shared store goes away, and in step with the other replicas if it is lost. */
+  follow(): () => void {
+    const adopt = (key: string) => {
+      this.#key = Promise.resolve(key);
+    };
+    // A failure shows when the key is needed.
+    const load = () => void this.#loadKey().then(adopt, () => {});
+    load();
+    return this.store.watch(KEY, 'request-state', load);
+  }
+
   key(): Promise<string> {
     this.#key ??= this.#loadKey().catch((error) => {
       this.#key = undefined;
