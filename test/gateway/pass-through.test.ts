@@ -122,6 +122,12 @@ describe.each(ERAS)('a %s client', (era) => {
     await held.done;
   });
 
+  test('declares its extensions to a 2026-era server, tasks among them', async () => {
+    const capabilities = { extensions: { 'io.modelcontextprotocol/tasks': {}, 'com.example/mine': { on: true } } };
+    const client = await wireClient(era, `${gateway.url}/mcp`, { capabilities });
+    expect(JSON.parse(said(await client.call('modern__inspect'))).capabilities).toEqual(capabilities);
+  });
+
   test('is not asked what it cannot answer', async () => {
     const { call } = await merged(era);
     expect(said(await call('legacy__interview'))).toBe('declined');

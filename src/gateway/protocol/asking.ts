@@ -3,19 +3,9 @@ import type { ServerRequest } from '../../contract/internals.js';
 import type { ApprovalRequest } from '../../contract/options.js';
 import { isObject } from '../../text/json.js';
 import { printable, printableLines } from '../../text/printable.js';
-import { CODE, type Fields, RpcError } from './rpc.js';
+import { CODE, RpcError } from './rpc.js';
 
 const MAX_SHOWN_ARGUMENTS = 8000;
-const TASKS_EXTENSION = 'io.modelcontextprotocol/tasks';
-
-/** A client's capabilities without tasks, which the runtime follows to their result by itself. */
-export function usableCapabilities(declared: Fields): ClientCapabilities {
-  if (!declared.tasks && !declared.extensions) return declared;
-  const { tasks: _tasks, extensions, ...rest } = declared;
-  if (!isObject(extensions)) return rest;
-  const { [TASKS_EXTENSION]: _extension, ...others } = extensions;
-  return { ...rest, extensions: others } as ClientCapabilities;
-}
 
 export function showsForms({ elicitation }: ClientCapabilities): boolean {
   return Boolean(elicitation && (elicitation.form || !elicitation.url));

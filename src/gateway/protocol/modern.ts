@@ -2,7 +2,6 @@ import type { ClientCapabilities } from '@modelcontextprotocol/client';
 import { isObject } from '../../text/json.js';
 import { runRound } from '../rounds/round.js';
 import type { Surface } from '../surface/surface.js';
-import { usableCapabilities } from './asking.js';
 import type { Exchange } from './exchange.js';
 import { listen } from './listen.js';
 import { parseLogLevel } from './log-level.js';
@@ -38,7 +37,7 @@ export function readEnvelope(meta: Fields): Envelope {
   }
   if (!isObject(capabilities)) throw invalidParams(`_meta must have "${META.capabilities}".`);
   return {
-    capabilities: usableCapabilities(capabilities),
+    capabilities,
     logLevel: level === undefined ? undefined : parseLogLevel(level),
   };
 }

@@ -7,7 +7,6 @@ import { ListChanges } from '../surface/list-changes.js';
 import { ResourceWatches } from '../surface/resource-watches.js';
 import type { Surface } from '../surface/surface.js';
 import { DRAIN_MS } from '../traffic.js';
-import { usableCapabilities } from './asking.js';
 import { type Channel, Exchange } from './exchange.js';
 import { answerLegacy } from './legacy.js';
 import { reaches } from './log-level.js';
@@ -53,7 +52,7 @@ export class Session {
   }
 
   begin({ capabilities }: Fields): void {
-    this.capabilities = isObject(capabilities) ? usableCapabilities(capabilities) : {};
+    this.capabilities = isObject(capabilities) ? capabilities : {};
     this.#changes ??= new ListChanges(this.surface, (method) => this.#stream?.send(notification(method)));
   }
 
