@@ -16,6 +16,7 @@ const mcpServers = () => ({
     tool('remove-draft', 'Discards it.', { kind: { enum: ['reply', 'forward'] }, odd: null }),
   ]),
   world: listedServer([
+    tool('config'),
     tool('a1', '查询指定城市的天气预报'),
     tool('a2', '获取股票的最新价格'),
     tool('a3', '電車の時刻表を検索します'),
@@ -40,6 +41,7 @@ test.each([
   ['another form of a word', 'delivering letters', 'send'],
   ['a synonym', 'delete', 'remove-draft'],
   ['the start of a word', 'sched', 'send_later'],
+  ['a word that a tool abbreviates', 'configuration', 'config'],
   ['a typo', 'unraad', 'listUnreadMessages'],
   ["a parameter's description", 'postal', 'send'],
   ["a parameter's values", 'forward', 'remove-draft'],
@@ -49,6 +51,16 @@ test.each([
   ['Japanese', '電車の時刻', 'a3'],
 ])('%s finds its tool first', async (_, query, name) => {
   expect((await found(await open(), query))[0]).toBe(name);
+});
+
+test('a tool whose whole name is in the query comes before one that is for something more particular', async () => {
+  const tools = [
+    tool('print_page', 'Puts it on paper.'),
+    tool('print_page_barcode', 'Prints a page. A page is printed.'),
+  ];
+  const others = ['one', 'two', 'three'].map((name) => tool(name, 'Not for a page, and does not print.'));
+  const runtime = await open({}, { mcpServers: { s: listedServer([...tools, ...others]) } });
+  expect((await found(runtime, 'print the page'))[0]).toBe('print_page');
 });
 
 test('the limit holds, and a query that matches nothing finds nothing', async () => {
@@ -70,13 +82,13 @@ test('the index follows the servers, and only new tools are embedded', async () 
   const { mail, world } = mcpServers();
   const runtime = await open({ embed }, { mcpServers: { mail, world } });
   await Promise.all([runtime.search('one'), runtime.search('two')]);
-  expect(embedded).toHaveLength(8 + 2);
+  expect(embedded).toHaveLength(9 + 2);
   await runtime.configure({ mcpServers: { world, post: listedServer([tool('stamp', 'Prices a letter.')]) } });
   await untilState(runtime, 'post', 'ready');
   const names = await found(runtime, 'letter');
   expect(names[0]).toBe('stamp');
   expect(names).not.toContain('send');
-  expect(embedded.slice(10)).toEqual([expect.stringContaining('Prices a letter'), 'letter']);
+  expect(embedded.slice(11)).toEqual([expect.stringContaining('Prices a letter'), 'letter']);
 });
 
 test('embeddings find what shares no word with the query, and an exact name still comes first', async () => {
@@ -88,7 +100,7 @@ test('embeddings find what shares no word with the query, and an exact name stil
 
 test.each([
   ['throws', () => Promise.reject(new Error('no quota')), /no quota/],
-  ['gives too few vectors', async () => [[1]], /1 vectors for 8 texts/],
+  ['gives too few vectors', async () => [[1]], /1 vectors for 9 texts/],
   ['gives no numbers', async (texts) => texts.map(() => ['a']), /not all numbers/],
 ])('if embed %s, words still rank, with a warning', async (_, embed, reason) => {
   const runtime = await open({ embed });

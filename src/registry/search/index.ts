@@ -5,15 +5,13 @@ import { compareNames } from '../../text/names.js';
 import { messageOf } from '../../text/printable.js';
 import { MeaningIndex } from './meaning-index.js';
 import { NameIndex } from './name-index.js';
-import { WordIndex } from './word-index.js';
+import { type Scored, WordIndex } from './word-index.js';
 
 const DEFAULT_LIMIT = 10;
 const MAX_QUERY_LENGTH = 2000;
 const TOOLS_PER_TICK = 100;
 /** The constant of reciprocal rank fusion. */
 const RANK_OFFSET = 60;
-
-type Scores = Map<ToolEntry, number>;
 
 export class ToolSearch {
   readonly #names = new NameIndex();
@@ -46,16 +44,17 @@ export class ToolSearch {
     let scores = this.#words.score(sought);
     try {
       const meanings = await this.#meanings?.score(tools.filter(within), sought);
-      if (meanings) scores = fuse([scores, meanings].map((each) => best(each, Infinity, within)));
+      if (meanings) scores = fuse([scores, scoredIn(meanings)].map((each) => best(each, Infinity, within)));
     } catch (error) {
       this.#warn(`The search ranks by words alone, because \`embed\` failed: ${messageOf(error)}`);
     }
-    for (const [tool, exactness] of named) {
-      const score = scores.get(tool) ?? 0;
-      named.set(tool, exactness + score / (1 + score));
-      scores.delete(tool);
+    if (named.size === 0) return best(scores, limit, within);
+    for (const { tool, score } of scores) {
+      const exactness = named.get(tool);
+      if (exactness) named.set(tool, exactness + score / (1 + score));
     }
-    return [...best(named, limit, within), ...best(scores, limit, within)].slice(0, limit);
+    const others = best(scores, limit, (tool) => !named.has(tool) && within(tool));
+    return [...best(scoredIn(named), limit, within), ...others].slice(0, limit);
   }
 
   /** Touches only the tools that came or went, a few at a time, so that calls go on meanwhile. */
@@ -70,20 +69,29 @@ export class ToolSearch {
   }
 }
 
-function best(scores: Scores, limit: number, within: (tool: ToolEntry) => boolean): ToolEntry[] {
-  const entries = [...scores].filter(([tool]) => within(tool));
-  // Sorting plain numbers is quick, and leaves only the few best to compare by name.
-  const floor = new Float64Array(entries.map(([, score]) => score)).sort().at(-limit) ?? 0;
-  return entries
-    .filter(([, score]) => entries.length <= limit || score >= floor)
-    .sort((a, b) => b[1] - a[1] || compareNames(a[0].name, b[0].name))
-    .map(([tool]) => tool);
+function best(scores: Scored[], limit: number, within: (tool: ToolEntry) => boolean): ToolEntry[] {
+  const order = (a: Scored, b: Scored) => b.score - a.score || compareNames(a.tool.name, b.tool.name);
+  const kept: Scored[] = [];
+  // Most tools come after one that has already dropped out, and are never sorted.
+  let dropped: Scored | undefined;
+  for (const each of scores) {
+    if ((dropped && order(each, dropped) > 0) || !within(each.tool)) continue;
+    if (kept.push(each) > 2 * limit) [dropped] = kept.sort(order).splice(limit);
+  }
+  return kept
+    .sort(order)
+    .slice(0, limit)
+    .map(({ tool }) => tool);
 }
 
-function fuse(rankings: ToolEntry[][]): Scores {
-  const scores: Scores = new Map();
+function fuse(rankings: ToolEntry[][]): Scored[] {
+  const scores = new Map<ToolEntry, number>();
   for (const ranking of rankings) {
     for (const [rank, tool] of ranking.entries()) scores.set(tool, (scores.get(tool) ?? 0) + 1 / (RANK_OFFSET + rank));
   }
-  return scores;
+  return scoredIn(scores);
+}
+
+function scoredIn(scores: Map<ToolEntry, number>): Scored[] {
+  return Array.from(scores, ([tool, score]) => ({ tool, score }));
 }

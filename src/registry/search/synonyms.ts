@@ -2,23 +2,18 @@ import { termsOf } from './terms.js';
 
 // The verbs and nouns that any API is described with. The words of one field are left to `embed`.
 const GROUPS = [
-  'create add new make generate',
-  'delete remove erase drop',
-  'get fetch retrieve obtain',
-  'read load open view',
-  'list show display enumerate',
-  'search find locate lookup',
-  'update edit modify change',
-  'write save store',
+  'create add make',
+  'delete remove',
+  'get fetch retrieve',
+  'list show',
+  'search find',
+  'update edit modify',
+  'write save',
   'run execute',
-  'convert transform translate',
   'folder directory dir',
   'image picture photo',
-  'document file doc',
-  'repository repo',
   'database db',
   'url link',
-  'information info detail metadata',
 ].map(termsOf);
 
 const GROUP_OF = new Map(GROUPS.flatMap((group) => group.map((term) => [term, group])));

@@ -20,6 +20,10 @@ export function termsOf(text: string): string[] {
   return (text.normalize('NFKC').match(WORD) ?? []).flatMap((run) => known.get(run) ?? termsIn(run));
 }
 
+export function splitCamelCase(name: string): string {
+  return name.split(CAMEL_JOINT).join(' ');
+}
+
 function termsIn(run: string): string[] {
   const terms = wordsIn(run)
     .map((word) => word.slice(0, MAX_WORD_LENGTH).toLowerCase())

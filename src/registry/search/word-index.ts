@@ -2,7 +2,7 @@ import SearchableMap from 'minisearch/SearchableMap';
 import type { ToolEntry } from '../../contract/registry.js';
 import { type Field, fieldsOf } from './fields.js';
 import { synonymsOf } from './synonyms.js';
-import { termsOf } from './terms.js';
+import { splitCamelCase, termsOf } from './terms.js';
 
 // Lengths are held against the mean of real tools, not the current mean, so that no tool's weights depend on others.
 const FIELDS: Record<Field, { weight: number; usualLength: number }> = {
@@ -19,58 +19,112 @@ const MIN_NEAR_LENGTH = 4;
 /** A shorter word is one letter away from too many others. */
 const MIN_TYPO_LENGTH = 6;
 const SERVER_SHARE = 0.3;
+/** What a tool gains when the query holds every word of its name. */
+const WHOLE_NAME_GAIN = 0.5;
+
+export interface Scored {
+  tool: ToolEntry;
+  score: number;
+}
+
+/** The tools that have a term, each with how strongly. */
+type Posting = Map<Indexed, number>;
+
+/** A query adds up its scores in place, which is several times quicker than in a map of its own. */
+interface Indexed extends Scored {
+  /** The postings of the terms of the tool's own name. */
+  name: Posting[];
+  /** The round, one for each sought term, in which it last matched, and its score before that round. */
+  round: number;
+  earlier: number;
+}
 
 /**
  * BM25F: a term's counts in all fields are added up before they saturate. MiniSearch scores each field apart, which
  * counts a word twice when a description repeats the name, so only its term dictionary is used.
  */
 export class WordIndex {
-  readonly #postings = new SearchableMap<Map<ToolEntry, number>>();
-  #size = 0;
+  readonly #postings = new SearchableMap<Posting>();
+  readonly #tools = new Map<ToolEntry, Indexed>();
+  #round = 0;
 
   add(tool: ToolEntry): void {
+    const indexed: Indexed = { tool, name: [], score: 0, round: 0, earlier: 0 };
+    const inName = new Set(termsOf(splitCamelCase(tool.definition.name)));
     for (const [term, count] of weightedCounts(tool)) {
-      this.#postings.fetch(term, () => new Map()).set(tool, count / (SATURATION + count));
+      const posting = this.#postings.fetch(term, () => new Map()).set(indexed, count / (SATURATION + count));
+      if (inName.has(term)) indexed.name.push(posting);
     }
-    this.#size++;
+    this.#tools.set(tool, indexed);
   }
 
   remove(tool: ToolEntry): void {
+    const indexed = this.#tools.get(tool) as Indexed;
     for (const term of weightedCounts(tool).keys()) {
-      const tools = this.#postings.get(term);
-      if (tools?.delete(tool) && tools.size === 0) this.#postings.delete(term);
+      const posting = this.#postings.get(term);
+      if (posting?.delete(indexed) && posting.size === 0) this.#postings.delete(term);
     }
-    this.#size--;
+    this.#tools.delete(tool);
   }
 
   /** The tools that share a term with the query, each with its score. */
-  score(query: string): Map<ToolEntry, number> {
-    const terms = new Set(termsOf(query));
-    const [scores = new Map<ToolEntry, number>(), ...others] = Array.from(terms, (term) => this.#scoreTerm(term));
-    for (const other of others) for (const [tool, score] of other) scores.set(tool, (scores.get(tool) ?? 0) + score);
+  score(query: string): Scored[] {
+    const terms = [...new Set(termsOf(query))];
+    const found = this.#match(terms);
+    const said = new Map(terms.flatMap(synonymsOf).map((term) => [this.#postings.get(term), NEAR_TERM_WEIGHT]));
+    for (const term of terms) said.set(this.#postings.get(term), 1);
     // A server's tools share a subject, so its best match speaks for the others.
     const best = new Map<string | null, number>();
-    for (const [{ server }, score] of scores) best.set(server, Math.max(best.get(server) ?? 0, score));
-    for (const [tool, score] of scores) scores.set(tool, score + SERVER_SHARE * (best.get(tool.server) ?? 0));
-    return scores;
-  }
-
-  #scoreTerm(sought: string): Map<ToolEntry, number> {
-    const scores = new Map<ToolEntry, number>();
-    for (const term of new Set([sought, ...this.#termsNear(sought)])) {
-      const tools = this.#postings.get(term);
-      if (!tools) continue;
-      const rarity = Math.log(1 + (this.#size - tools.size + 0.5) / (tools.size + 0.5));
-      const weight = term === sought ? rarity : rarity * NEAR_TERM_WEIGHT;
-      for (const [tool, strength] of tools) scores.set(tool, Math.max(scores.get(tool) ?? 0, weight * strength));
+    for (const each of found) {
+      each.score *= 1 + WHOLE_NAME_GAIN * this.#shareOfName(each.name, said);
+      if (each.score > (best.get(each.tool.server) ?? 0)) best.set(each.tool.server, each.score);
     }
-    return scores;
+    return found.map(({ tool, score }) => ({ tool, score: score + SERVER_SHARE * (best.get(tool.server) ?? 0) }));
   }
 
-  /** Synonyms and longer words that begin with it; failing those, what it may be a typo of. */
+  /** Each sought term adds the best that it, or a term near it, gives. */
+  #match(terms: string[]): Indexed[] {
+    const found: Indexed[] = [];
+    const before = this.#round;
+    for (const sought of terms) {
+      const round = ++this.#round;
+      const rarity = this.#rarityOf(this.#postings.get(sought));
+      for (const term of new Set([sought, ...this.#termsNear(sought)])) {
+        const posting = this.#postings.get(term);
+        // A rare word for a common thing says no more than the common word does.
+        const weight = term === sought ? rarity : Math.min(rarity, this.#rarityOf(posting)) * NEAR_TERM_WEIGHT;
+        posting?.forEach((strength, each) => {
+          if (each.round <= before) {
+            found.push(each);
+            each.score = 0;
+          }
+          if (each.round < round) each.earlier = each.score;
+          each.round = round;
+          each.score = Math.max(each.score, each.earlier + weight * strength);
+        });
+      }
+    }
+    return found;
+  }
+
+  /** A rare word of a name that the query lacks shows that the tool is for something more particular. */
+  #shareOfName(name: Posting[], said: Map<Posting | undefined, number>): number {
+    let part = 0;
+    for (const posting of name) if (said.has(posting)) part += this.#rarityOf(posting) * (said.get(posting) ?? 0);
+    return part && part / name.reduce((whole, posting) => whole + this.#rarityOf(posting), 0);
+  }
+
+  #rarityOf(posting: Posting | undefined): number {
+    return Math.log((this.#tools.size + 1) / ((posting?.size ?? 0) + 0.5));
+  }
+
+  /** Synonyms, longer words that begin with it and words that it begins with; failing those, what it may be a typo of. */
   #termsNear(term: string): string[] {
     if (term.length < MIN_NEAR_LENGTH) return synonymsOf(term);
     const near = [...synonymsOf(term), ...this.#postings.atPrefix(term).keys()];
+    for (let length = MIN_NEAR_LENGTH; length < term.length; length++) {
+      if (this.#postings.has(term.slice(0, length))) near.push(term.slice(0, length));
+    }
     return near.length > 0 || term.length < MIN_TYPO_LENGTH ? near : [...this.#postings.fuzzyGet(term, 1).keys()];
   }
 }
