@@ -21,7 +21,7 @@ export function readResource(server: string, uri: string, flags: Flags): Promise
   const request = (runtime: Runtime) => runtime.readResource(server, uri, OPTIONS);
   return ask(server, flags, request, ({ contents }) => {
     for (const part of contents) {
-      if (!('blob' in part)) print(part.text);
+      if (!('blob' in part) || typeof part.blob !== 'string') print('text' in part ? String(part.text) : '');
       else if (process.stdout.isTTY) tell(`${part.uri} is binary. Redirect the output to a file to save it.`);
       else process.stdout.write(Buffer.from(part.blob, 'base64'));
     }

@@ -64,6 +64,15 @@ test('images are left out if too large, too many, part of an error, or unwanted'
   expect((await caller(runtime, { images: false }).give({ content: [image(PNG)] })).images).toEqual([]);
 });
 
+test('a resource is shown whatever stands in the fields that it does not use', async () => {
+  const { give } = caller(startEcho());
+  const textOf = async (fields) =>
+    (await give({ content: [{ type: 'resource', resource: { uri: 'a://b', ...fields } }] })).text;
+  expect(await textOf({ text: 'words', blob: null, mimeType: null })).toBe('[Resource a://b]\nwords');
+  expect(await textOf({ text: null, blob: base64('words'), mimeType: 'text/plain' })).toBe('[Resource a://b]\nwords');
+  expect(await textOf({ blob: base64('PK'), mimeType: 5 })).toContain('2 bytes');
+});
+
 test('structured content is kept beside the text unless it is a copy', async () => {
   const { give } = caller(startEcho());
   const textOf = async (text, structuredContent) => (await give({ ...textResult(text), structuredContent })).text;

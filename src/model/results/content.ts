@@ -29,16 +29,20 @@ export function renderContent(
         return `[Resource link: ${JSON.stringify({ server, uri, name, mimeType, description })}]`;
       }
       case 'resource': {
-        const { resource } = block;
-        const body = 'blob' in resource ? renderBytes(resource.blob, resource.mimeType) : resource.text;
-        return `[Resource ${resource.uri}]\n${body}`;
+        const { uri, text, blob, mimeType } = block.resource as {
+          uri: string;
+          text?: string;
+          blob?: string;
+          mimeType?: string;
+        };
+        return `[Resource ${uri}]\n${typeof blob === 'string' && !text ? renderBytes(blob, mimeType) : text}`;
       }
       default:
         return `[Content of the unknown type ${JSON.stringify((block as Block).type)} was left out.]`;
     }
   }
 
-  function renderBytes(base64: string, type: string | undefined, isImage = type?.startsWith('image/')): string {
+  function renderBytes(base64: string, type: string | undefined, isImage = /^image\//.test(type ?? '')): string {
     const bytes = Buffer.from(base64.replace(/^data:[^,]*,/, ''), 'base64');
     if (TEXT_TYPE.test(type ?? '')) return new TextDecoder().decode(bytes);
     let image: Image | string = 'the model cannot take it in this result';
@@ -58,7 +62,7 @@ function isWhole(block: unknown): boolean {
   if (block.type === 'image' || block.type === 'audio') return typeof block.data === 'string';
   if (block.type !== 'resource') return true;
   const { resource } = block;
-  return isObject(resource) && typeof ('blob' in resource ? resource.blob : resource.text) === 'string';
+  return isObject(resource) && (typeof resource.blob === 'string' || typeof resource.text === 'string');
 }
 
 /** Server frameworks repeat the content as structured content, often wrapped in one key such as `result`. */
