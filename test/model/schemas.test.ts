@@ -140,3 +140,11 @@ test('keys that differ only in illegal characters stay apart, and data that look
   const { text } = readResult(await toolset.dispatch(callOf('gemini', 'mcp__s__t0', args)));
   expect(JSON.parse(text)).toEqual({ 'a-b': 1, 'a.b': 2, a_b: { a_b: 3 } });
 });
+
+test('a substitute key is put back also in an object that the model sends as text', async () => {
+  const query = { type: 'object', properties: { $top: { type: 'integer' } } };
+  const toolset = createToolset(await serve([{ type: 'object', properties: { query } }]), { provider: 'anthropic' });
+  const [key] = Object.keys(schemaIn(toolset.tools(), 0).properties.query.properties);
+  const call = callOf('anthropic', 'mcp__s__t0', { query: JSON.stringify({ [key]: 3 }) });
+  expect(JSON.parse(readResult(await toolset.dispatch(call)).text)).toEqual({ query: { $top: 3 } });
+});

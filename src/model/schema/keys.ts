@@ -14,8 +14,16 @@ export function substituteKey(key: string): string {
 export function restoreKeys(value: unknown, originals: ReadonlyMap<string, string>): unknown {
   if (originals.size === 0) return value;
   if (Array.isArray(value)) return value.map((item) => restoreKeys(item, originals));
+  if (typeof value === 'string') return restoreInText(value, originals);
   if (!isObject(value)) return value;
   return Object.fromEntries(
     Object.entries(value).map(([key, item]) => [originals.get(key) ?? key, restoreKeys(item, originals)]),
+  );
+}
+
+/** A model may send an object or a list as JSON text, which the router parses only later. */
+function restoreInText(text: string, originals: ReadonlyMap<string, string>): string {
+  return text.replace(/"(\w{8,64})"(?=\s*:)/g, (written, key) =>
+    originals.has(key) ? JSON.stringify(originals.get(key)) : written,
   );
 }
