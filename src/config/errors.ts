@@ -47,6 +47,6 @@ function demandOf(issue: core.$ZodIssue): string {
     case 'unrecognized_keys':
       return `has no key ${issue.keys.map((key) => `"${key}"`).join(' or ')}: check the spelling`;
     default:
-      return issue.message.startsWith('must ') ? issue.message : `is not valid: ${issue.message}`;
+      return issue.message.startsWith('must ') ? issue.message : `is not valid: ${issue.message.replace(/\.$/, '')}`;
   }
 }

@@ -207,6 +207,11 @@ test("opencode's later pattern lifts an earlier limit on a server", async () => 
   expect(warnings).toEqual([expect.stringContaining('"c_read" is still limited')]);
 });
 
+test("in VS Code's settings, an input's default stands beside the servers", async () => {
+  const mcp = { inputs: [{ id: 'run', default: 'x' }], servers: { s: { command: '${input:run}' } } };
+  expect((await machine({ 'project/c.json': { mcp } }).load({ file: 'c.json' })).running).toEqual({ s: 'x' });
+});
+
 test('a server may be named like a comment or a setting', async () => {
   const entries = { '//': 'A comment.', notes: { comand: 'x' }, gateway: { command: 'x' } };
   for (const content of [entries, { mcpServers: entries }]) {

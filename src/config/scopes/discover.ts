@@ -57,7 +57,7 @@ export async function readNamedFile(file: string, context: Context): Promise<Fou
   const project = context.cwd;
   if (basename(path) === CLAUDE_STATE) return { layers: claudeStateLayers(data, path, project, context), project };
 
-  const defaults = listOf(data.inputs).flatMap((input) =>
+  const defaults = listOf(data.inputs ?? (isObject(data.mcp) ? data.mcp.inputs : undefined)).flatMap((input) =>
     isObject(input) && typeof input.default === 'string' ? [[input.id, input.default]] : [],
   );
   const inputs = Object.assign(
