@@ -4,6 +4,7 @@ import type { Explanation, FaceOptions, Peer } from '../contract/internals.js';
 import type { ToolEntry } from '../contract/registry.js';
 import type { Errand } from '../mcp/errand.js';
 import type { Scope } from '../policy/scope.js';
+import { copyOf } from '../text/json.js';
 
 export type Interruption = 'timeout' | 'cancelled' | 'closed';
 
@@ -45,6 +46,7 @@ export class Call implements Errand {
   private pausedAt = 0;
   private controller: AbortController | undefined = undefined;
   private isOver = false;
+  private ownsArguments = false;
 
   constructor(
     readonly name: string,
@@ -110,12 +112,24 @@ export class Call implements Errand {
   wait<Value>(what: string, work: PromiseLike<Value>): Promise<Value> {
     this.waitingFor = what;
     this.hasWaited = true;
+    this.keepArguments();
     return new Promise((resolve, reject) => {
       const stop = () => reject(INTERRUPTED);
       work.then(resolve, reject);
       if (this.interrupted) stop();
       else this.onInterrupt = stop;
     });
+  }
+
+  /** For a call that cannot be sent at once, since its caller may go on to reuse the object. */
+  keepArguments(): void {
+    if (this.ownsArguments || this.wasSent) return;
+    this.ownsArguments = true;
+    try {
+      this.args = copyOf(this.args);
+    } catch {
+      // They are circular or too deep, and are refused when they are written as JSON.
+    }
   }
 
   warn(warning: string): void {

@@ -29,6 +29,7 @@ export async function routeRequest(context: RouterContext, call: Call, server: s
     if (!spec) throw refusal('unavailable', `There is no server named "${server}".`, 'Choose one that is configured.');
     call.server = server;
     call.args = params;
+    call.keepArguments();
     call.startClock(spec.settings);
     lane = context.lanes.admit(server, spec.settings);
 

@@ -18,6 +18,13 @@ export function freeze(value: unknown, depthLeft = MAX_DEPTH): boolean {
   return depthLeft > 0 && Object.values(Object.freeze(value)).every((child) => freeze(child, depthLeft - 1));
 }
 
+/** Copies the plain objects and lists in a value. Anything else in it is shared. */
+export function copyOf(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(copyOf);
+  const isPlain = isObject(value) && [Object.prototype, null].includes(Object.getPrototypeOf(value));
+  return isPlain ? Object.fromEntries(Object.entries(value).map(([key, member]) => [key, copyOf(member)])) : value;
+}
+
 function sortKeys(_key: string, value: unknown): unknown {
   return isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => compareNames(a, b))) : value;
 }

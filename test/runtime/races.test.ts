@@ -31,3 +31,18 @@ test('an unknown name that is called during a refresh leaves later changes heard
   server.changed();
   await until(runtime, ({ tools }) => tools.some(({ name }) => name === 'mcp__s__late'));
 });
+
+test.each([
+  ['its server', {}, {}, false],
+  ['a slot', { maxConcurrent: 1 }, {}, true],
+  ['a hook', {}, { hooks: { before: [{ run() {} }] } }, true],
+])('a call that waits for %s keeps the arguments that it was given', async (_, settings, options, isReady) => {
+  const runtime = start({ mcpServers: { s: { ...localServer().entry, ...settings } } }, options);
+  if (isReady) await runtime.settled();
+  const args = { ids: [0] };
+  const calls = [1, 2, 3].map((id) => {
+    args.ids[0] = id;
+    return runtime.call('mcp__s__echo', args);
+  });
+  expect((await Promise.all(calls)).map(textOf)).toEqual(['{"ids":[1]}', '{"ids":[2]}', '{"ids":[3]}']);
+});
