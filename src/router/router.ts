@@ -58,6 +58,10 @@ export async function routeCall(context: RouterContext, call: Call, own?: ToolEn
       reply = await send(context, call, 'tools/call', params);
     }
 
+    // The server is done, and a hook may want to call it.
+    lane?.leave(call);
+    lane = undefined;
+
     if (call.peer?.relaysInput && isObject(reply) && reply.resultType === 'input_required') {
       outcome = { ok: true, result: reply as CallToolResult };
     } else {

@@ -46,3 +46,10 @@ test.each([
   });
   expect((await Promise.all(calls)).map(textOf)).toEqual(['{"ids":[1]}', '{"ids":[2]}', '{"ids":[3]}']);
 });
+
+test('a hook that runs after a call can call the same server, however few its slots', async () => {
+  const entry = { ...localServer((server) => server.tool('note')).entry, maxConcurrent: 1 };
+  const run = async () => ({ result: (await runtime.call('mcp__s__note')).result });
+  const runtime = start({ mcpServers: { s: entry } }, { hooks: { after: [{ match: 'mcp__s__echo', run }] } });
+  expect(textOf(await runtime.call('mcp__s__echo'))).toBe('note');
+});
