@@ -20,8 +20,8 @@ export default function check({ schema, value, mend }: Check): Verdict {
     return script.runInContext(sandbox, { timeout: LIMIT_MS });
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === 'ERR_SCRIPT_EXECUTION_TIMEOUT') return { kind: 'too-slow' };
-    // A reference that leads only to itself overflows the stack.
-    return { kind: 'uncompilable', reason: (error as Error).message };
+    // A very long text overflows the stack of some patterns, and so does a reference that leads only to itself.
+    return { kind: 'broken-off', reason: (error as Error).message };
   } finally {
     sandbox.work = undefined;
   }

@@ -6,6 +6,8 @@ export type Verdict =
   | { kind: 'valid'; value: unknown }
   | { kind: 'invalid'; problems: string[] }
   | { kind: 'uncompilable'; reason: string }
+  /** The check broke off on this value, which says nothing of the next. */
+  | { kind: 'broken-off'; reason: string }
   | { kind: 'too-slow' };
 
 const MAX_COMPILED = 500;

@@ -30,12 +30,14 @@ export async function checkOutput({ schemas }: RouterContext, call: Call, tool: 
   if (!isObject(schema) || result.isError) return;
   const mismatch = `The result of ${call.name} does not match its outputSchema`;
   if (result.structuredContent === undefined) return call.warn(`${mismatch}: it has no structuredContent.`);
+  const unchecked = `The result of ${call.name} could not be checked against its outputSchema.`;
   try {
     const verdict = await call.wait('', Promise.resolve(schemas.check(schema, result.structuredContent, false)));
     if (verdict.kind === 'invalid') call.warn(`${mismatch}: ${verdict.problems.join('; ')}.`);
-    else if (verdict.kind !== 'valid') schemas.skip(schema);
+    else if (verdict.kind !== 'valid') call.warn(unchecked);
+    if (verdict.kind === 'uncompilable' || verdict.kind === 'too-slow') schemas.skip(schema);
   } catch {
-    call.warn(`The result of ${call.name} could not be checked against its outputSchema.`);
+    call.warn(unchecked);
   }
 }
 

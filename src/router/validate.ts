@@ -33,6 +33,8 @@ function accept({ schemas, observer }: RouterContext, call: Call, tool: ToolEntr
   } else if (verdict.kind === 'too-slow') {
     const what = `Checking the arguments against the schema of ${call.name} took over 1 s.`;
     throw refusal('invalid-arguments', what, 'Try shorter or simpler values.');
+  } else if (verdict.kind === 'broken-off') {
+    call.warn(`The arguments of ${call.name} are not checked, because the check broke off: ${verdict.reason}`);
   } else {
     schemas.skip(tool.definition.inputSchema);
     const warning = `The arguments of ${call.name} are not checked, because its schema does not compile: ${verdict.reason}`;

@@ -50,3 +50,11 @@ test('a snapshot stays frozen JSON whatever a server says of itself', async () =
   expect([servers.s.state, servers.s.capabilities, servers.s.info]).toEqual(['ready', { tools: {} }, undefined]);
   for (const part of [prompts, servers.s.capabilities, servers.s.warnings]) expect(part).toSatisfy(Object.isFrozen);
 });
+
+test('one value that a check cannot get through does not switch the check off', async () => {
+  const inputSchema = { type: 'object', required: ['a'], properties: { loop: { $ref: '#/properties/loop/not' } } };
+  inputSchema.properties.loop.not = { allOf: [{ $ref: '#/properties/loop' }] };
+  const runtime = start({ mcpServers: { s: localServer((it) => it.tool('t', undefined, { inputSchema })).entry } });
+  expect((await runtime.call('mcp__s__t', { a: 1, loop: 1 })).warnings).toEqual([expect.stringContaining('broke off')]);
+  expect((await runtime.call('mcp__s__t', {})).error.code).toBe('invalid-arguments');
+});
