@@ -20,8 +20,9 @@ export class Pool {
   private readonly pools = new Map<'checks' | 'builtins', Piscina>();
   private isClosed = false;
 
-  async check(check: Check): Promise<Verdict> {
-    return (await this.poolFor('checks')).run(check, { filename: CHECK_WORKER.href });
+  /** Aborting drops a check that is still queued, and ends the thread of one that runs. */
+  async check(check: Check, signal: AbortSignal): Promise<Verdict> {
+    return (await this.poolFor('checks')).run(check, { filename: CHECK_WORKER.href, signal });
   }
 
   /** Aborting ends the thread. */

@@ -32,7 +32,7 @@ export async function checkOutput({ schemas }: RouterContext, call: Call, tool: 
   if (result.structuredContent === undefined) return call.warn(`${mismatch}: it has no structuredContent.`);
   const unchecked = `The result of ${call.name} could not be checked against its outputSchema.`;
   try {
-    const verdict = await call.wait('', Promise.resolve(schemas.check(schema, result.structuredContent, false)));
+    const verdict = await call.wait('', Promise.resolve(schemas.check(schema, result.structuredContent, false, call)));
     if (verdict.kind === 'invalid') call.warn(`${mismatch}: ${verdict.problems.join('; ')}.`);
     else if (verdict.kind !== 'valid') call.warn(unchecked);
     if (verdict.kind === 'uncompilable' || verdict.kind === 'too-slow') schemas.skip(schema);

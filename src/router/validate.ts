@@ -11,7 +11,7 @@ import { faultFailure, refusal } from './failure.js';
 export function validateArguments(context: RouterContext, call: Call, tool: ToolEntry): Promise<void> | undefined {
   let verdict: Verdict | Promise<Verdict>;
   try {
-    verdict = context.schemas.check(tool.definition.inputSchema, call.args, true);
+    verdict = context.schemas.check(tool.definition.inputSchema, call.args, true, call);
   } catch (error) {
     throw faultFailure(call, notJson(error));
   }

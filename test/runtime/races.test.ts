@@ -53,3 +53,12 @@ test('a hook that runs after a call can call the same server, however few its sl
   const runtime = start({ mcpServers: { s: entry } }, { hooks: { after: [{ match: 'mcp__s__echo', run }] } });
   expect(textOf(await runtime.call('mcp__s__echo'))).toBe('note');
 });
+
+test('the checks of calls that have ended do not hold up later ones', async () => {
+  const inputSchema = { type: 'object', properties: { text: { type: 'string', pattern: '^(a+)+$' } } };
+  const runtime = start({ mcpServers: { s: localServer((it) => it.tool('t', undefined, { inputSchema })).entry } });
+  textOf(await runtime.call('mcp__s__t', { text: 'a' }));
+  const slow = () => runtime.call('mcp__s__t', { text: `${'a'.repeat(50)}b` }, { timeoutMs: 50 });
+  await Promise.all(Array.from({ length: 500 }, slow));
+  expect(textOf(await runtime.call('mcp__s__t', { text: 'a' }))).toBe('t');
+});
