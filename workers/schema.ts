@@ -106,9 +106,13 @@ function mended(value: unknown, errors: ErrorObject[]): { value: unknown } | und
 
 function parseText(text: unknown): unknown {
   try {
-    const parsed = typeof text === 'string' ? JSON.parse(text) : undefined;
-    // A long number is an id, which parsing would round.
-    const losesDigits = typeof parsed === 'number' && Math.abs(parsed) > Number.MAX_SAFE_INTEGER;
+    let losesDigits = false;
+    const watch = (_key: string, member: unknown) => {
+      // A long number is an id, which parsing would round.
+      losesDigits ||= typeof member === 'number' && Math.abs(member) > Number.MAX_SAFE_INTEGER;
+      return member;
+    };
+    const parsed = typeof text === 'string' ? JSON.parse(text, watch) : undefined;
     return typeof parsed === 'string' || losesDigits ? undefined : parsed;
   } catch {
     return undefined;
