@@ -30,8 +30,8 @@ export class Link implements Receiver {
   /** Counts the calls that the server has answered. */
   answers = 0;
   answersWhenListed = 0;
-  /** Called once, with the next message. */
-  onMessage?: () => void;
+  /** Called with each message. An answer is a reply or progress, which shows that requests are being served. */
+  onMessage?: (isAnswer: boolean) => void;
   /** Called when a call leaves doubt that the server is alive. */
   onDoubt?: () => void;
   private session?: Session;
@@ -84,7 +84,7 @@ export class Link implements Receiver {
   }
 
   message(message: Message, origin?: Sending): void {
-    this.noteLife();
+    this.noteLife(typeof message.method !== 'string' || message.method === 'notifications/progress');
     try {
       if (!this.closed && !this.exchange?.accept(message)) this.dispatch(message, this.exchange?.waiterOf(origin));
     } catch {
@@ -93,7 +93,7 @@ export class Link implements Receiver {
   }
 
   oversized(id: number | undefined): void {
-    this.noteLife();
+    this.noteLife(id !== undefined);
     if (id !== undefined) this.exchange?.fail(id, tooLarge(this.host.spec.settings.maxMessageBytes));
   }
 
@@ -155,10 +155,8 @@ export class Link implements Receiver {
     if (others.every(({ peer }) => peer?.identity === first?.peer?.identity)) first?.peer?.onLog?.(message);
   }
 
-  private noteLife(): void {
+  private noteLife(isAnswer: boolean): void {
     this.heardAt = performance.now();
-    const { onMessage } = this;
-    this.onMessage = undefined;
-    onMessage?.();
+    this.onMessage?.(isAnswer);
   }
 }

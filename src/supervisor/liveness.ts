@@ -20,15 +20,16 @@ export function watchLiveness(
 
   function schedule(): void {
     const dueInMs = link.heardAt + settings().healthIntervalMs - performance.now();
-    if (dueInMs <= 0) void check();
+    if (dueInMs <= 0) void check(false);
     else timer = setTimeout(schedule, dueInMs);
   }
 
-  async function check(): Promise<void> {
+  async function check(needsAnswer: boolean): Promise<void> {
     if (probing || stopped) return;
     probing = true;
     clearTimeout(timer);
-    const cause = await findSilence();
+    const cause = await findSilence(needsAnswer);
+    link.onMessage = undefined;
     probing = false;
     if (stopped) return;
     if (cause) return link.lost({ cause });
@@ -37,10 +38,12 @@ export function watchLiveness(
     schedule();
   }
 
-  async function findSilence(): Promise<Cause | undefined> {
+  async function findSilence(needsAnswer: boolean): Promise<Cause | undefined> {
+    const { heardAt } = link;
     let isAlive = false;
     const heard = new Promise<void>((resolve) => {
-      link.onMessage = () => {
+      link.onMessage = (isAnswer) => {
+        if (needsAnswer && !isAnswer) return;
         isAlive = true;
         resolve();
       };
@@ -61,10 +64,11 @@ export function watchLiveness(
     // A server that does one thing at a time is silent during a long call.
     if (!isAlive) await Promise.race([link.drained(), heard]);
     if (isAlive) return undefined;
-    return fault && fault.code !== 'cancelled' ? fault.cause : frozen(performance.now() - link.heardAt);
+    return fault && fault.code !== 'cancelled' ? fault.cause : frozen(performance.now() - heardAt);
   }
 
-  link.onDoubt = () => void check();
+  // A server whose requests are stuck may still log on a timer, so after an unanswered call only an answer counts.
+  link.onDoubt = () => void check(true);
   schedule();
   return () => {
     stopped = true;

@@ -62,3 +62,14 @@ test('the checks of calls that have ended do not hold up later ones', async () =
   await Promise.all(Array.from({ length: 500 }, slow));
   expect(textOf(await runtime.call('mcp__s__t', { text: 'a' }))).toBe('t');
 });
+
+test('a server that answers nothing is replaced, though it goes on logging', async () => {
+  const server = localServer();
+  const runtime = start({ mcpServers: { s: { ...server.entry, healthTimeoutMs: 50 } } });
+  await runtime.settled();
+  const ticking = setInterval(() => server.notify('notifications/message', { level: 'info', data: 'tick' }), 5);
+  server.handle = () => {};
+  expect((await runtime.call('mcp__s__echo', {}, { timeoutMs: 20 })).error.code).toBe('timeout');
+  expect((await untilState(runtime, 's', 'failed')).cause.kind).toBe('frozen');
+  clearInterval(ticking);
+});
