@@ -3,6 +3,8 @@ import type { Cause } from '../src/contract/registry.js';
 import { restartDelay, retryAfterDelay, STABLE_UPTIME_MS } from './backoff.js';
 import type { Listing, Loss, Ports } from './ports.js';
 
+const FUTILE_LINKS_FORGIVEN = 3;
+
 export interface Context {
   ports: Ports;
   /** Present for as long as the server's tools are listed. */
@@ -27,6 +29,8 @@ export interface Context {
   barredUntil: number;
   /** A call has brought an attempt forward in this backoff step. */
   hastened: boolean;
+  /** Links in a row that were lost soon, with no call answered. */
+  futileLinks: number;
 
   /** A change was announced after the last listing began. */
   dirty: boolean;
@@ -42,6 +46,7 @@ export const FRESH_START = {
   failures: 0,
   barredUntil: 0,
   hastened: false,
+  futileLinks: 0,
 } satisfies Partial<Context>;
 
 export function initialContext(ports: Ports): Context {
@@ -89,7 +94,13 @@ export function afterLoss(context: Context, { cause, served }: Loss): Partial<Co
     failures: wasStable ? 0 : context.failures,
     // Without this, steady calls would spin a server that dies right after each handshake.
     hastened: context.hastened && !wasStable && !served,
+    futileLinks: wasStable || served ? 0 : context.futileLinks + 1,
   };
+}
+
+/** A server that forgets every session as soon as it is made needs a backoff like any other. */
+export function mayRenewAtOnce(context: Context, loss: Loss): boolean {
+  return loss.expired === true && (afterLoss(context, loss).futileLinks ?? 0) <= FUTILE_LINKS_FORGIVEN;
 }
 
 export function afterScheduling({ ports, cause, failures }: Context): Partial<Context> {

@@ -1,7 +1,15 @@
 import { assign, cancel, fromCallback, fromPromise, raise, setup } from 'xstate';
 import type { Cause } from '../src/contract/registry.js';
 import { connectDeadline, restartDelay, settleDelay } from './backoff.js';
-import { afterConnecting, afterListing, afterLoss, afterScheduling, type Context, FRESH_START } from './context.js';
+import {
+  afterConnecting,
+  afterListing,
+  afterLoss,
+  afterScheduling,
+  type Context,
+  FRESH_START,
+  mayRenewAtOnce,
+} from './context.js';
 import type { ConnectionEvent, Listing, Ports } from './ports.js';
 
 const deadlineOf = ({ ports, connectTimeouts }: Context) =>
@@ -22,7 +30,7 @@ export const connectionSetup = setup({
     disabled: ({ context }) => context.ports.plan().disabled,
     unusable: ({ context }) => context.ports.plan().problem !== undefined,
     unwanted: ({ context }) => context.ports.plan().lazy && !context.wanted,
-    expired: ({ event }) => event.type === 'LOST' && event.expired === true,
+    expired: ({ context, event }) => event.type === 'LOST' && mayRenewAtOnce(context, event),
     refused: ({ context, event }) => event.type === 'LOST' && event.cause.kind === 'auth' && !context.justAuthenticated,
     final: ({ context }) => context.cause?.kind === 'config' || context.ports.plan().restart === 'never',
     mayHasten: ({ context }) => !context.hastened && context.ports.now() >= context.barredUntil,

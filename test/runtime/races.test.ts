@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { start, textOf, until, untilState } from '../fixtures/harness.js';
-import { gate, localServer, stdioServer } from '../fixtures/servers.js';
+import { nextEvent, start, textOf, until, untilState } from '../fixtures/harness.js';
+import { gate, httpServer, localServer, stdioServer } from '../fixtures/servers.js';
 
 test('a removed server that prints a farewell stays removed', async () => {
   const runtime = start({
@@ -72,4 +72,16 @@ test('a server that answers nothing is replaced, though it goes on logging', asy
   expect((await runtime.call('mcp__s__echo', {}, { timeoutMs: 20 })).error.code).toBe('timeout');
   expect((await untilState(runtime, 's', 'failed')).cause.kind).toBe('frozen');
   clearInterval(ticking);
+});
+
+test('a server that forgets every session after its listing is tried with backoff', async () => {
+  const { server, sessions, url } = await httpServer();
+  server.handlers['tools/list'] = () => {
+    server.changed();
+    sessions.clear();
+    return { tools: server.tools };
+  };
+  const runtime = start({ mcpServers: { s: { type: 'http', url } } });
+  await nextEvent(runtime, ({ from, to }) => from === 'refreshing' && to === 'failed');
+  expect(server.seen('initialize').length).toBeLessThanOrEqual(4);
 });
