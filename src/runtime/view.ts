@@ -57,7 +57,9 @@ export function createView(parts: Parts, scope: Scope, whole?: () => Registry): 
           const isUsable = () => scope.hasWhole(server) && registry.permissions.decideServer(server).action !== 'deny';
           const watchers = isUsable() ? supervisor.get(server)?.watchers : undefined;
           if (!watchers) throw new Error(`There is no server named "${server}" whose resources may be read.`);
-          subscriber.add(registry.changes$.subscribe({ complete: () => subscriber.complete() }));
+          const complete = () => subscriber.complete();
+          const next = () => supervisor.get(server)?.watchers === watchers || complete();
+          subscriber.add(registry.changes$.subscribe({ next, complete }));
           return watchers.watch(uri, (update) => isUsable() && subscriber.next(update));
         }),
       ),

@@ -197,6 +197,7 @@ export class SupervisedServer {
     const { state: to, since: at, cause } = this.published.status;
     const reason = to === 'connecting' && from === 'failed' ? undefined : cause?.message;
     if (from !== to) services.emit({ type: 'transition', server: spec.name, from, to, at, ...(reason && { reason }) });
+    if (from !== to) this.wakeIfWatched();
   }
 
   private noteConnection(): void {
@@ -207,8 +208,12 @@ export class SupervisedServer {
   }
 
   private onWatchersChanged(): void {
-    if (this.published?.status.state === 'idle' && this.watchers.uris().length > 0) this.send({ type: 'DEMAND' });
+    this.wakeIfWatched();
     this.links.current?.resubscribe();
+  }
+
+  private wakeIfWatched(): void {
+    if (this.published?.status.state === 'idle' && this.watchers.uris().length > 0) this.send({ type: 'DEMAND' });
   }
 
   private onPinsChanged(): void {

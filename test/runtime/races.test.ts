@@ -85,3 +85,15 @@ test('a server that forgets every session after its listing is tried with backof
   await nextEvent(runtime, ({ from, to }) => from === 'refreshing' && to === 'failed');
   expect(server.seen('initialize').length).toBeLessThanOrEqual(4);
 });
+
+test('a watch keeps a lazy server awake through a reload, and ends with the server', async () => {
+  const server = localServer();
+  const runtime = start({ mcpServers: { s: { ...server.entry, lazy: true } } });
+  const ended = gate();
+  runtime.watchResource('s', 'note://one').subscribe({ complete: ended.open });
+  await untilState(runtime, 's', 'ready');
+  await runtime.configure({ mcpServers: { s: { ...server.entry, lazy: true, excludeTools: ['hang'] } } });
+  await untilState(runtime, 's', 'ready');
+  await runtime.configure({});
+  await ended;
+});
