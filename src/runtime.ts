@@ -79,7 +79,10 @@ export function createRuntime(config: RuntimeConfig, options: RuntimeOptions = {
       if (resolved.store !== parts.config.store) observer.warn('A change of "store" takes effect at the next start.');
       await apply(parts, { ...resolved, store: parts.config.store });
     },
-    reconnect: (server) => serverNamed(server).reconnect(),
+    reconnect(name) {
+      const server = serverNamed(name);
+      void observer.outsideDelivery(() => server.reconnect());
+    },
     async login(name, loginOptions = {}) {
       await withCredentials(name, (credentials) => credentials.login(loginOptions));
       if (registry.directory.slice(name)?.status.cause) serverNamed(name).reconnect();
@@ -141,7 +144,9 @@ function apply(parts: Parts, config: ResolvedConfig): Promise<void> {
   router.lanes.forgetUnused();
   for (const warning of [...config.warnings, ...malformedRuleWarnings(registry.permissions)]) observer.warn(warning);
 
-  const applied = parts.supervisor.apply(config.servers);
-  void reviewPermissions(parts);
-  return applied;
+  return observer.outsideDelivery(() => {
+    const applied = parts.supervisor.apply(parts.config.servers);
+    void reviewPermissions(parts);
+    return applied;
+  });
 }

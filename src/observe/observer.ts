@@ -16,6 +16,7 @@ export class Observer {
   /** Events wait here until `createRuntime` has returned and its caller could subscribe. */
   private early: RuntimeEvent[] | undefined = [];
   private isReportingSubscriber = false;
+  private deliveries = 0;
 
   constructor(
     private readonly secrets: Secrets,
@@ -73,6 +74,12 @@ export class Observer {
     }
   }
 
+  /** A subscriber runs in the middle of a machine's step or of a reload, so its work on servers must wait for that. */
+  async outsideDelivery(work: () => unknown): Promise<void> {
+    if (this.deliveries > 0) await undefined;
+    await work();
+  }
+
   /** The same stream, safe from subscribers that throw. */
   shield<Value>(source: Observable<Value>): Observable<Value> {
     return new Shielded(source, (error) => {
@@ -101,6 +108,8 @@ export class Observer {
     } catch {
       // A broken log must not break a machine or a call.
     }
+    this.deliveries++;
     this.events$.next(event);
+    this.deliveries--;
   }
 }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { nextEvent, start, textOf, until, untilState } from '../fixtures/harness.js';
+import { isAlive, nextEvent, start, textOf, until, untilState } from '../fixtures/harness.js';
 import { gate, httpServer, localServer, stdioServer } from '../fixtures/servers.js';
 
 test('a removed server that prints a farewell stays removed', async () => {
@@ -96,4 +96,25 @@ test('a watch keeps a lazy server awake through a reload, and ends with the serv
   await untilState(runtime, 's', 'ready');
   await runtime.configure({});
   await ended;
+});
+
+test('a subscriber that configures during a reload has the last word', async () => {
+  const runtime = start({});
+  await runtime.settled();
+  runtime.events$.subscribe(({ server, to }) => server === 'a' && to === 'connecting' && runtime.configure({}));
+  await runtime.configure({ mcpServers: { a: localServer().entry, b: localServer().entry } });
+  expect(runtime.snapshot().servers).toEqual({});
+});
+
+test('close waits for the process of a server that a subscriber removed', async () => {
+  const runtime = start({ mcpServers: { s: stdioServer() } });
+  const removed = gate();
+  runtime.events$.subscribe(({ to }) => {
+    if (to !== 'ready') return;
+    removed.open(runtime.snapshot().servers.s.pid);
+    void runtime.configure({});
+  });
+  const pid = await removed;
+  await runtime.close();
+  expect(isAlive(pid)).toBe(false);
 });
