@@ -37,6 +37,7 @@ export async function routeRequest(context: RouterContext, call: Call, server: s
     call.decision = inView
       ? registry.permissions.decideServer(server)
       : { action: 'deny', reason: "the caller's view" };
+    call.ruling = call.decision;
     if (call.decision.action === 'deny')
       throw refusal('denied', `${method} on "${server}" is denied by ${call.decision.reason}.`);
     if (call.decision.action === 'ask') {

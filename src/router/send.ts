@@ -1,3 +1,4 @@
+import type { Explanation } from '../contract/internals.js';
 import type { ToolEntry } from '../contract/registry.js';
 import type { Params } from '../mcp/transport.js';
 import type { Call } from './call.js';
@@ -21,6 +22,7 @@ export async function send(context: RouterContext, call: Call, method: string, p
     }
     if (call.hasWaited || isResent) {
       if (tool) confirmTool(context, call, tool);
+      else confirmServer(context, call, server);
       restartClock(context, call);
     }
 
@@ -50,6 +52,18 @@ export function confirmTool(context: RouterContext, call: Call, approved: ToolEn
   }
   const decision = permissions.decide(tool);
   if (decision.action === 'deny') refuseIfDenied(call, tool, decision);
+  refuseIfNowAsked(call, decision);
+}
+
+function confirmServer({ registry }: RouterContext, call: Call, server: string): void {
+  const decision = registry.permissions.decideServer(server);
+  refuseIfNowAsked(call, decision);
+  if (decision.action !== 'deny') return;
+  call.decision = decision;
+  throw refusal('denied', `${call.name} on "${server}" is denied by ${decision.reason}.`);
+}
+
+function refuseIfNowAsked(call: Call, decision: Explanation): void {
   if (decision.action === 'ask' && call.ruling?.action === 'allow') {
     throw refusal('tool-changed', `${call.name} has come to need approval while the call waited.`, 'Call it again.');
   }

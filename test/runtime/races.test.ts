@@ -118,3 +118,15 @@ test('close waits for the process of a server that a subscriber removed', async 
   await runtime.close();
   expect(isAlive(pid)).toBe(false);
 });
+
+test.each([
+  ['deny', 'denied'],
+  ['ask', 'tool-changed'],
+])('a new %s rule stops a read that is waiting for its server', async (list, code) => {
+  const server = localServer();
+  const runtime = start({ mcpServers: { s: server.entry } });
+  const read = runtime.readResource('s', 'note://one');
+  await runtime.configure({ mcpServers: { s: server.entry }, permissions: { [list]: ['mcp__s'] } });
+  expect((await read).error).toMatchObject({ code, delivery: 'not-sent' });
+  expect(server.seen('resources/read')).toEqual([]);
+});
