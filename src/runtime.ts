@@ -7,6 +7,7 @@ import type { RuntimeEvent } from './contract/events.js';
 import type { RuntimeOptions } from './contract/options.js';
 import type { ToolEntry } from './contract/registry.js';
 import type { Runtime } from './contract/runtime.js';
+import { inheritedSecrets } from './mcp/stdio/environment.js';
 import { Observer } from './observe/observer.js';
 import { connectionTracer } from './observe/tracing.js';
 import { malformedRuleWarnings } from './policy/advice.js';
@@ -137,6 +138,7 @@ function apply(parts: Parts, config: ResolvedConfig): Promise<void> {
   const { secrets, observer, registry, router } = parts;
   parts.config = config;
   for (const secret of [config, ...config.servers].flatMap((part) => part.secrets)) secrets.add(secret);
+  for (const secret of inheritedSecrets()) secrets.add(secret);
   observer.setAudit(config.audit);
   registry.configure(new Permissions(config), config.aliases);
   router.hooks = hookListsOf(parts.options.hooks, config.hooks);

@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { recordEvents, start, textOf, toolNames } from '../fixtures/harness.js';
 import { localServer, stdioServer, text } from '../fixtures/servers.js';
 
@@ -64,4 +64,15 @@ test('a list that comes as a string is not parsed if that would round an id in i
   const runtime = start({ mcpServers: { s: localServer((it) => it.tool('t', undefined, { inputSchema })).entry } });
   expect((await runtime.call('mcp__s__t', { ids: '[1]' })).ok).toBe(true);
   expect((await runtime.call('mcp__s__t', { ids: '[12345678901234567891]' })).error.code).toBe('invalid-arguments');
+});
+
+test("a server that prints its environment does not show the proxy's password", async () => {
+  vi.stubEnv('HTTPS_PROXY', 'http://me:open-sesame@127.0.0.1:9');
+  onTestFinished(vi.unstubAllEnvs);
+  const entry = stdioServer(() => {
+    console.error(process.env.HTTPS_PROXY);
+    process.exit(1);
+  });
+  const { servers } = await start({ mcpServers: { s: entry } }).settled();
+  expect(servers.s.cause.stderr).toBe('http://me:[redacted]@127.0.0.1:9');
 });

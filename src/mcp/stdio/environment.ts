@@ -1,3 +1,5 @@
+import { secretsInUrl } from '../../config/secret-values.js';
+
 const BASICS = ['PATH', 'HOME', 'USER', 'LOGNAME', 'SHELL', 'TERM', 'LANG', 'LC_ALL', 'TZ', 'TMPDIR'];
 const WINDOWS = [
   ...['APPDATA', 'LOCALAPPDATA', 'USERPROFILE', 'USERNAME', 'HOMEDRIVE', 'HOMEPATH', 'TEMP', 'TMP'],
@@ -19,4 +21,9 @@ export function childEnvironment(
     host[name] === undefined || overridden.has(onWindows ? name.toUpperCase() : name) ? [] : [[name, host[name]]],
   );
   return { ...Object.fromEntries(inherited), ...own };
+}
+
+/** A proxy's address may hold a password, and a server that prints its environment would show it. */
+export function inheritedSecrets(): string[] {
+  return PROXIES.flatMap((name) => secretsInUrl(`//${(process.env[name] ?? '').replace(/^\w+:\/\//, '')}`));
 }
