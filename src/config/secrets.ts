@@ -1,4 +1,5 @@
 const MASK = '[redacted]';
+const CUT = '…';
 const MIN_LENGTH = 4;
 const MIN_LINE_LENGTH = 16;
 const CAPACITY = 8192;
@@ -22,7 +23,21 @@ export class Secrets {
     this.#longestFirst ??= [...this.#first, ...this.#recent].sort((a, b) => b.length - a.length);
     let hidden = text;
     for (const secret of this.#longestFirst) if (hidden.includes(secret)) hidden = hidden.replaceAll(secret, MASK);
-    return hidden;
+    return hidden.includes(CUT) ? this.#withoutStumps(hidden, this.#longestFirst) : hidden;
+  }
+
+  /** A quotation that was shortened may end in the first part of a secret. Its cut is the last in the text. */
+  #withoutStumps(text: string, secrets: string[]): string {
+    const cut = text.lastIndexOf(CUT);
+    for (const secret of secrets) {
+      const first = Math.max(0, cut - secret.length);
+      const tail = text.slice(first, cut);
+      const head = secret.slice(0, MIN_LENGTH);
+      for (let at = tail.indexOf(head); at >= 0; at = tail.indexOf(head, at + 1)) {
+        if (secret.startsWith(tail.slice(at))) return text.slice(0, first + at) + MASK + text.slice(cut);
+      }
+    }
+    return text;
   }
 
   #remember(form: string): void {

@@ -25,7 +25,11 @@ export function conclude<Result>({ running, observer }: RouterContext, call: Cal
   if (!outcome.ok) {
     const { error } = outcome;
     error.message = observer.redact(error.message);
-    error.rpc &&= observer.withoutSecrets(error.rpc) as typeof error.rpc;
+    if (error.rpc) {
+      const { code, message, data } = error.rpc;
+      error.rpc = { code, message: observer.redact(message) };
+      if (data !== undefined) error.rpc.data = observer.withoutSecrets(data);
+    }
     call.decision &&= { ...call.decision, reason: observer.redact(call.decision.reason) };
   }
   if (call.warnings) outcome.warnings = call.warnings.map((warning) => observer.redact(warning));

@@ -76,3 +76,13 @@ test("a server that prints its environment does not show the proxy's password", 
   const { servers } = await start({ mcpServers: { s: entry } }).settled();
   expect(servers.s.cause.stderr).toBe('http://me:[redacted]@127.0.0.1:9');
 });
+
+test('an error that is shortened in the middle of a secret shows none of it', async () => {
+  const entry = stdioServer((server) =>
+    server.tool('t', ({ at }) => server.fail(1, '.'.repeat(at) + process.env.TOKEN)),
+  );
+  const runtime = start({ mcpServers: { s: { ...entry, env: { TOKEN: 'sk-0123456789abcdefghij' } } } });
+  const { error } = await runtime.call('mcp__s__t', { at: 1980 });
+  expect(error.message).toContain('.[redacted]…');
+  expect(error.rpc).toEqual({ code: 1, message: `${'.'.repeat(1980)}[redacted]` });
+});
