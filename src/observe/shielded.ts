@@ -1,5 +1,6 @@
 import type { Observer, Operator, Subscription } from 'rxjs';
 import { Observable } from '../contract/rx.js';
+import { isObject } from '../text/json.js';
 
 /** RxJS rethrows what a subscriber throws as an uncaught exception, which would end the host. This reports it instead. */
 export class Shielded<Value> extends Observable<Value> {
@@ -26,11 +27,17 @@ export class Shielded<Value> extends Observable<Value> {
     const shield = (method: 'next' | 'error' | 'complete') => (value?: unknown) => {
       try {
         if (method === 'error' && !observer.error) throw value;
-        (observer[method] as ((value: unknown) => void) | undefined)?.call(observer, value);
+        const handled = (observer[method] as ((value: unknown) => unknown) | undefined)?.call(observer, value);
+        // A warning is an event too, and reporting that it was rejected would never end.
+        if (handled instanceof Promise) handled.catch(isWarning(value) ? () => {} : this.report);
       } catch (thrown) {
         this.report(thrown);
       }
     };
     return super.subscribe({ next: shield('next'), error: shield('error'), complete: shield('complete') });
   }
+}
+
+function isWarning(value: unknown): boolean {
+  return isObject(value) && value.type === 'warning';
 }

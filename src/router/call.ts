@@ -83,7 +83,8 @@ export class Call implements Errand {
     const dueAt = Math.min(now + this.timeoutMs, this.ceilingAt);
     this.runUntil(dueAt, Math.round(dueAt - now));
     try {
-      this.options.onProgress?.(progress);
+      const handled: unknown = this.options.onProgress?.(progress);
+      if (handled instanceof Promise) handled.catch(() => {});
     } catch {
       // The caller's own fault must not reach the link, which other calls share.
     }

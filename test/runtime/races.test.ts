@@ -130,3 +130,19 @@ test.each([
   expect((await read).error).toMatchObject({ code, delivery: 'not-sent' });
   expect(server.seen('resources/read')).toEqual([]);
 });
+
+test('an async subscriber or progress listener that throws harms nobody', async () => {
+  const server = localServer();
+  server.tool('slow', (_args, { progress }) => progress(1).then(() => server.text('done')));
+  const runtime = start({ mcpServers: { s: server.entry } });
+  const fail = () => Promise.reject(new Error('Oops.'));
+  const warned = nextEvent(runtime, ({ type }) => type === 'warning');
+  runtime.events$.subscribe(fail);
+  expect(textOf(await runtime.call('mcp__s__slow', {}, { onProgress: fail }))).toBe('done');
+  expect((await warned).message).toBe('A subscriber threw: Oops.');
+});
+
+test('a hook with no limit is waited for', async () => {
+  const hooks = { before: [{ timeoutMs: Number.POSITIVE_INFINITY, run: () => sleep(20) }] };
+  expect((await start({ mcpServers: { s: localServer().entry } }, { hooks }).call('mcp__s__echo')).ok).toBe(true);
+});
