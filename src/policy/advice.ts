@@ -5,6 +5,8 @@ import { type Permissions, restricts } from './permissions.js';
 import { callablePrefix, ruleProblem } from './rules.js';
 
 const READING_VERB = /^(list|get|read|search|find|describe)[_-]/;
+/** Such as `*delete*`, which matches only built-ins. A rule for another client's tools has no `*` outside brackets. */
+const BARE_WILDCARD = /^(?!\*$)[^(]*\*[^(]*$/;
 const MAX_RULES_SHOWN = 12;
 
 export function malformedRuleWarnings({ rules }: Permissions): string[] {
@@ -24,7 +26,7 @@ export function unmatchedRuleWarning(
 ): string | undefined {
   let tools: ToolEntry[] | undefined;
   const unmatched = [...rules.deny, ...rules.ask, ...rules.allow]
-    .filter(({ text }) => text.startsWith(NAME_PREFIX) && !ruleProblem(text))
+    .filter(({ text }) => (text.startsWith(NAME_PREFIX) || BARE_WILDCARD.test(text)) && !ruleProblem(text))
     .filter(
       (rule) =>
         !servers.some(

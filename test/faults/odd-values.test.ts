@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { recordEvents, start, textOf, toolNames } from '../fixtures/harness.js';
+import { nextEvent, recordEvents, start, textOf, toolNames } from '../fixtures/harness.js';
 import { localServer, stdioServer, text } from '../fixtures/servers.js';
 
 test('messages with values of any type or depth are dropped, and the host and the call go on', async () => {
@@ -85,4 +85,11 @@ test('an error that is shortened in the middle of a secret shows none of it', as
   const { error } = await runtime.call('mcp__s__t', { at: 1980 });
   expect(error.message).toContain('.[redacted]…');
   expect(error.rpc).toEqual({ code: 1, message: `${'.'.repeat(1980)}[redacted]` });
+});
+
+test('a wildcard rule that names no server, and so denies nothing, is warned of', async () => {
+  const permissions = { default: 'allow', deny: ['*echo*', 'Bash(rm *)'] };
+  const runtime = start({ mcpServers: { s: localServer().entry }, permissions });
+  const { message } = await nextEvent(runtime, ({ type }) => type === 'warning');
+  expect(message).toContain('These rules match no tool: "*echo*".');
 });
