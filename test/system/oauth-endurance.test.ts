@@ -26,13 +26,16 @@ test.each(ERAS)('one login keeps five processes calling through 20 expiries and 
   const config = join(tempDir(), 'config.json');
   writeFileSync(config, JSON.stringify({ mcpServers: { site: { url: site.url } }, permissions: { default: 'allow' } }));
 
+  // They start first, because on a busy machine that can take longer than a refresh token lives.
+  const script = fixture('remote/steady-caller.js');
+  const callers = Array.from({ length: 5 }, () => launch(process.execPath, [script, config]));
+  await Promise.all(callers.map((caller) => caller.waitFor(/started/)));
+
   const login = launchCli(['login', 'site', '--no-browser', '--config', config]);
   const [url] = await login.waitFor(/http\S+(?=\n)/);
   login.child.stdin.end(`${await redirectOf(url)}\n`);
   expect(await login.ended).toMatchObject({ code: 0 });
 
-  const script = fixture('remote/steady-caller.js');
-  const callers = Array.from({ length: 5 }, () => launch(process.execPath, [script, config]));
   await Promise.all(callers.map((caller) => caller.waitFor(/calling/)));
   const before = expiries.size;
   await expect.poll(expired, { timeout: 60_000 }).toBeGreaterThanOrEqual(before + EXPIRIES / 2);
