@@ -15,8 +15,9 @@ import { SideOutput } from './side-output.js';
 const LAST_WORDS_MS = 100;
 const MAX_UNREAD_BYTES = 64 * 1024 * 1024;
 const ON_WINDOWS = process.platform === 'win32';
+const require = createRequire(import.meta.url);
 // Elsewhere cross-spawn adds nothing but its time to load.
-const spawn: typeof spawnDirectly = ON_WINDOWS ? createRequire(import.meta.url)('cross-spawn') : spawnDirectly;
+const spawn: typeof spawnDirectly = ON_WINDOWS ? require('cross-spawn') : spawnDirectly;
 
 export interface StdioOptions {
   maxMessageBytes: number;
