@@ -31,6 +31,8 @@ export async function runHookCommand(
   });
   const env = { ...process.env, CLAUDE_PROJECT_DIR: cwd };
   const child = spawn(command, { shell: true, cwd, env, detached: process.platform !== 'win32', windowsHide: true });
+  // With no file descriptors left it has no pipes either, only an error to come.
+  if (child.pid === undefined) await once(child, 'spawn');
   const tree = treeOf(child);
   child.stdin.on('error', () => {}).end(input);
   try {

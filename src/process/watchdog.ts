@@ -45,8 +45,10 @@ function startWatchdog(): ChildProcess {
     cwd: '/',
     env: { PATH: `${process.env.PATH}:/bin:/usr/bin` },
   });
-  // Servers run without a watchdog where none can be started.
-  child.on('error', () => {});
+  // Servers run without a watchdog where none can be started. The next report tries again.
+  child.on('error', () => {
+    if (watchdog === child) watchdog = undefined;
+  });
   child.stdin?.on('error', () => {});
   child.on('exit', (_code, signal) => {
     if (watchdog !== child) return;

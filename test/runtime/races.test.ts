@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { isAlive, nextEvent, start, textOf, until, untilState } from '../fixtures/harness.js';
+import { isAlive, launch, nextEvent, start, textOf, until, untilState } from '../fixtures/harness.js';
 import { gate, httpServer, localServer, stdioServer } from '../fixtures/servers.js';
 
 test('a removed server that prints a farewell stays removed', async () => {
@@ -146,3 +146,28 @@ test('a hook with no limit is waited for', async () => {
   const hooks = { before: [{ timeoutMs: Number.POSITIVE_INFINITY, run: () => sleep(20) }] };
   expect((await start({ mcpServers: { s: localServer().entry } }, { hooks }).call('mcp__s__echo')).ok).toBe(true);
 });
+
+test.skipIf(process.platform === 'win32')(
+  'a hook that cannot start for lack of files blocks, and the host lives',
+  async () => {
+    const config = {
+      mcpServers: { s: stdioServer() },
+      permissions: { default: 'allow' },
+      hooks: { PreToolUse: [{ hooks: [{ command: 'true' }] }] },
+    };
+    const host = `
+    import { closeSync, openSync } from 'node:fs';
+    import { createRuntime } from 'mcp-signalbox';
+    const runtime = createRuntime(${JSON.stringify(config)});
+    await runtime.call('mcp__s__echo');
+    const files = [];
+    try { for (;;) files.push(openSync('/dev/null')); } catch {}
+    const { error } = await runtime.call('mcp__s__echo');
+    files.forEach((file) => closeSync(file));
+    console.log(error.message, (await runtime.call('mcp__s__echo')).ok);
+    await runtime.close();`;
+    const script = 'ulimit -n 500; exec "$0" --input-type=module -e "$1"';
+    const ended = await launch('sh', ['-c', script, process.execPath, host]).ended;
+    expect(ended).toMatchObject({ code: 0, stdout: expect.stringMatching(/EMFILE.* true/) });
+  },
+);
