@@ -4,14 +4,16 @@ import type { BuiltinTool, CallOptions } from '../contract/options.js';
 import type { Outcome } from '../contract/outcome.js';
 import type { Registry, ToolEntry } from '../contract/registry.js';
 import type { View } from '../contract/runtime.js';
-import { filter, Observable } from '../contract/rx.js';
+import { filter, map, Observable } from '../contract/rx.js';
 import { isTracing } from '../observe/tracing.js';
 import { EVERYTHING, narrow, type Scope } from '../policy/scope.js';
 import { whenSettled } from '../registry/settled.js';
+import { entryOf } from '../registry/slice.js';
 import { builtinEntry } from '../router/builtins.js';
 import { Call } from '../router/call.js';
 import { routeRequest } from '../router/request.js';
 import { routeCall } from '../router/router.js';
+import { callableName } from '../text/names.js';
 import type { Parts } from './parts.js';
 import { explainAll } from './review.js';
 import { traceCall, traceOtherRequest } from './traced.js';
@@ -28,7 +30,12 @@ export function createView(parts: Parts, scope: Scope, whole?: () => Registry): 
   const request = <Result>(server: string, method: string, params: object, options = NO_OPTIONS) =>
     internals.request(server, method, { ...params }, options) as Promise<Outcome<Result>>;
   const events$ =
-    scope === EVERYTHING ? observer.events$ : observer.events$.pipe(filter((it) => concerns(parts, scope, it)));
+    scope === EVERYTHING
+      ? observer.events$
+      : observer.events$.pipe(
+          map((it) => narrowed(parts, scope, it)),
+          filter((it) => concerns(parts, scope, it)),
+        );
 
   const view: View = {
     registry$: observer.shield(registry$),
@@ -107,7 +114,18 @@ function createInternals(parts: Parts, scope: Scope): Internals {
   };
 }
 
+/** A change shows a tool's definition, which a view may see only if it lists that tool. */
+function narrowed({ registry }: Parts, scope: Scope, event: RuntimeEvent): RuntimeEvent {
+  if (event.type !== 'tools') return event;
+  const changes = event.changes.filter(({ tool, before, after }) => {
+    const entry = entryOf(callableName(event.server, tool), event.server, (after ?? before) as ToolEntry['definition']);
+    return scope.hasTool(entry) && registry.permissions.decide(entry).action !== 'deny';
+  });
+  return { ...event, changes };
+}
+
 function concerns({ registry }: Parts, scope: Scope, event: RuntimeEvent): boolean {
+  if (event.type === 'tools') return event.changes.length > 0;
   const tool = event.type === 'call' ? registry.directory.find(event.name) : undefined;
   if (tool) return scope.hasTool(tool);
   if (typeof event.server !== 'string') return false;

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { isAlive, launch, nextEvent, start, textOf, until, untilState } from '../fixtures/harness.js';
+import { isAlive, launch, nextEvent, recordEvents, start, textOf, until, untilState } from '../fixtures/harness.js';
 import { gate, httpServer, localServer, stdioServer } from '../fixtures/servers.js';
 
 test('a removed server that prints a farewell stays removed', async () => {
@@ -171,3 +171,17 @@ test.skipIf(process.platform === 'win32')(
     expect(ended).toMatchObject({ code: 0, stdout: expect.stringMatching(/EMFILE.* true/) });
   },
 );
+
+test('a view hears of changes to its own tools alone', async () => {
+  const server = localServer();
+  const runtime = start({
+    mcpServers: { s: server.entry },
+    permissions: { default: 'allow', deny: ['mcp__s__denied'] },
+  });
+  await runtime.settled();
+  const events = recordEvents(runtime.view({ deny: ['mcp__s__hidden'] }), 'tools');
+  for (const name of ['denied', 'hidden', 'shown']) server.tool(name);
+  server.changed();
+  await nextEvent(runtime, ({ type }) => type === 'tools');
+  expect(events).toMatchObject([{ changes: [{ tool: 'shown' }] }]);
+});
