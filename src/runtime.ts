@@ -143,7 +143,7 @@ function apply(parts: Parts, config: ResolvedConfig): Promise<void> {
   registry.configure(new Permissions(config), config.aliases);
   router.hooks = hookListsOf(parts.options.hooks, config.hooks);
   router.defaults = config.defaults;
-  router.lanes.forgetUnused();
+  router.lanes.configure(config);
   for (const warning of [...config.warnings, ...malformedRuleWarnings(registry.permissions)]) observer.warn(warning);
 
   return observer.outsideDelivery(() => {

@@ -1,4 +1,4 @@
-import type { Settings } from '../config/spec.js';
+import type { ResolvedConfig, Settings } from '../config/spec.js';
 import type { Load } from '../contract/internals.js';
 import type { Call } from './call.js';
 import { refusal } from './failure.js';
@@ -21,7 +21,16 @@ export class Lane {
   leave(call: Call): void {
     this.admitted--;
     if (!this.running.delete(call)) this.queue.delete(call);
-    if (this.queue.size === 0) return;
+    if (this.queue.size > 0) this.fillSlots();
+  }
+
+  /** A reload may have raised `maxConcurrent`. */
+  adopt(settings: Settings): void {
+    this.settings = settings;
+    this.fillSlots();
+  }
+
+  private fillSlots(): void {
     for (const [next, proceed] of this.queue) {
       if (this.running.size >= this.settings.maxConcurrent) break;
       this.queue.delete(next);
@@ -50,8 +59,13 @@ export class Lanes {
     return lane;
   }
 
-  forgetUnused(): void {
-    for (const [server, { admitted }] of this.lanes) if (admitted === 0) this.lanes.delete(server);
+  /** Forgets the unused lanes, and gives the others their new limits. */
+  configure({ servers, defaults }: ResolvedConfig): void {
+    const settings = new Map<string | null, Settings>(servers.map(({ name, settings }) => [name, settings]));
+    for (const [server, lane] of this.lanes) {
+      if (lane.admitted === 0) this.lanes.delete(server);
+      else lane.adopt(settings.get(server) ?? defaults);
+    }
   }
 
   load(): Load['servers'] {

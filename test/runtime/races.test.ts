@@ -185,3 +185,17 @@ test('a view hears of changes to its own tools alone', async () => {
   await nextEvent(runtime, ({ type }) => type === 'tools');
   expect(events).toMatchObject([{ changes: [{ tool: 'shown' }] }]);
 });
+
+test('a reload that raises maxConcurrent lets the queue through', async () => {
+  const { entry } = localServer();
+  const configWith = (maxConcurrent) => ({
+    mcpServers: { s: { ...entry, maxConcurrent } },
+    permissions: { default: 'allow' },
+  });
+  const runtime = start(configWith(1));
+  await runtime.settled();
+  void runtime.call('mcp__s__hang', {}, { timeoutMs: 600_000 });
+  const queued = runtime.call('mcp__s__echo', { text: 'through' });
+  await runtime.configure(configWith(2));
+  expect(textOf(await queued)).toBe('through');
+});
