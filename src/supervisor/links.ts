@@ -3,6 +3,8 @@ import type { Attempt } from './attempt.js';
 /** Every link of one server that is not yet closed. The machine only says when to let go of one. */
 export class OpenLinks {
   current?: Attempt;
+  /** The turn of a server of the same name that was removed and is still ending. */
+  inherited?: Promise<unknown>;
   private readonly retiring = new Map<Attempt, Promise<void>>();
 
   retire(attempt: Attempt): void {
@@ -17,7 +19,8 @@ export class OpenLinks {
   /** Two processes of one server could fight over a port or a file, so the next waits. Remote links may overlap. */
   turn(): Promise<unknown> {
     const local = [...this.retiring].filter(([{ link }]) => ['stdio', 'sdk'].includes(link.transport?.kind ?? ''));
-    return Promise.all(local.map(([{ link }, closed]) => Promise.race([closed, link.transport?.released ?? closed])));
+    const ends = local.map(([{ link }, closed]) => Promise.race([closed, link.transport?.released ?? closed]));
+    return Promise.all([this.inherited, ...ends]);
   }
 
   /** Ends the links that were let go, with whatever calls they still carry. */

@@ -6,7 +6,7 @@ import { SpawnGate } from './spawn-gate.js';
 /** One supervised server per configured name. Each fails and restarts by itself. */
 export class Supervisor {
   private readonly servers = new Map<string, SupervisedServer>();
-  private readonly leaving = new Set<Promise<void>>();
+  private readonly leaving = new Map<SupervisedServer, Promise<void>>();
   private readonly gate = new SpawnGate();
 
   constructor(private readonly services: Services) {}
@@ -32,6 +32,8 @@ export class Supervisor {
       else {
         const server = new SupervisedServer(spec, this.services, this.gate);
         this.servers.set(spec.name, server);
+        const namesakes = [...this.leaving.keys()].filter((old) => old.spec.name === spec.name);
+        server.links.inherited = Promise.all(namesakes.map(({ links }) => links.turn()));
         server.start();
       }
     }
@@ -40,11 +42,11 @@ export class Supervisor {
 
   async close(): Promise<void> {
     for (const server of this.servers.values()) this.dismiss(server);
-    await Promise.all(this.leaving);
+    await Promise.all(this.leaving.values());
   }
 
   private dismiss(server: SupervisedServer): void {
-    const stopping = server.stop().finally(() => this.leaving.delete(stopping));
-    this.leaving.add(stopping);
+    const stopping = server.stop().finally(() => this.leaving.delete(server));
+    this.leaving.set(server, stopping);
   }
 }

@@ -199,3 +199,13 @@ test('a reload that raises maxConcurrent lets the queue through', async () => {
   await runtime.configure(configWith(2));
   expect(textOf(await queued)).toBe('through');
 });
+
+test('a server that is removed and added again starts when its old process has ended', async () => {
+  const config = { mcpServers: { s: stdioServer(() => void setInterval(() => {}, 1000)) } };
+  const runtime = start(config);
+  const { pid } = (await runtime.settled()).servers.s;
+  void runtime.configure({});
+  void runtime.configure(config);
+  await until(runtime, ({ servers }) => servers.s.pid !== undefined);
+  expect(isAlive(pid)).toBe(false);
+});
