@@ -27,8 +27,8 @@ export function createView(parts: Parts, scope: Scope, whole?: () => Registry): 
   const { snapshot, registry$ } = registry.project(scope);
   const wholeSnapshot = whole ?? snapshot;
   const internals = createInternals(parts, scope);
-  const request = <Result>(server: string, method: string, params: object, options = NO_OPTIONS) =>
-    internals.request(server, method, { ...params }, options) as Promise<Outcome<Result>>;
+  const request = <Result>(server: string, method: string, params: object, options?: CallOptions) =>
+    internals.request(server, method, { ...params }, options ?? NO_OPTIONS) as Promise<Outcome<Result>>;
   const events$ =
     scope === EVERYTHING
       ? observer.events$

@@ -93,3 +93,8 @@ test('a wildcard rule that names no server, and so denies nothing, is warned of'
   const { message } = await nextEvent(runtime, ({ type }) => type === 'warning');
   expect(message).toContain('These rules match no tool: "*echo*".');
 });
+
+test('null stands for no options in a read, as in a call', async () => {
+  const runtime = start({ mcpServers: { s: localServer().entry } });
+  expect((await runtime.readResource('s', 'note://one', null)).error.code).toBe('server-error');
+});
