@@ -1,10 +1,13 @@
-export * from './config/exports.js';
+export { ConfigError, loadConfig, type RuntimeConfig, type ServerOrigin } from './config/exports.js';
 export type { CallEvent, Decision, RuntimeEvent, TransitionEvent } from './contract/events.js';
 export type { ApprovalRequest, BuiltinTool, CallOptions, Hooks, RuntimeOptions } from './contract/options.js';
 export type { CallError, CallOutcome, Delivery, ErrorCode, Outcome } from './contract/outcome.js';
 export type { Cause, Registry, ServerStatus, State, ToolEntry } from './contract/registry.js';
 export type { Runtime, View } from './contract/runtime.js';
-export * from './gateway/exports.js';
-export * from './model/exports.js';
-export * from './observe/exports.js';
+export { createGateway, type Gateway, type GatewayOptions } from './gateway/exports.js';
+export type { AgentEvent, AgentOptions, AgentResult } from './model/agent/options.js';
+export { runAgent } from './model/agent/run.js';
+export type { Provider, ProviderCall, ProviderResult, ProviderTool } from './model/providers/types.js';
+export { createToolset, type Toolset, type ToolsetOptions } from './model/toolset.js';
+export { createMetrics, type Metrics } from './observe/exports.js';
 export { createRuntime } from './runtime.js';

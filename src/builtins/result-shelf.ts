@@ -7,7 +7,7 @@ import { fingerprintOf } from '../text/json.js';
 import { messageOf } from '../text/printable.js';
 
 const TTL_MS = 24 * 60 * 60 * 1000;
-const RESULT: RecordKind<string> = { name: 'result', version: 1, schema: z.string(), secret: true };
+export const RESULT: RecordKind<string> = { name: 'result', version: 1, schema: z.string(), secret: true };
 
 /** Holds texts that are too long to show. A handle opens one only on a shelf with the same owner. */
 export interface ResultShelf {

@@ -10,6 +10,9 @@ import type { Receiver, Transport } from './transport.js';
 
 /** Some older servers never answer a method that they do not know. */
 const DISCOVERY_MS = 10_000;
+const HEADER_MISMATCH = -32020;
+/** How a server of the 2026 era alone may answer `initialize`. */
+const MODERN_REFUSALS: unknown[] = [UNSUPPORTED_VERSION, HEADER_MISMATCH, METHOD_NOT_FOUND];
 const BUSY_STATUSES = [429, 502, 503, 504];
 
 export interface Opening {
@@ -96,7 +99,7 @@ async function chooseEra({ spec, memory }: LinkHost, context: SessionContext, us
   const { openLegacySession } = await import('./legacy-session.js');
   const answer = await openLegacySession(context);
   const code = 'profile' in answer ? undefined : answer.error?.code;
-  if (pinned || (code !== UNSUPPORTED_VERSION && code !== METHOD_NOT_FOUND)) return settle('legacy', answer);
+  if (pinned || !MODERN_REFUSALS.includes(code)) return settle('legacy', answer);
   return settle('modern', await openModernSession(context, { interrupted: false }));
 }
 

@@ -7,7 +7,7 @@ import type { RecordKind, Store } from '../store/port.js';
 const FOLLOW_MS = 60_000;
 
 const schema = z.object({ server: z.string().nullable(), tool: z.string() });
-const GRANT: RecordKind<z.infer<typeof schema>> = { name: 'grant', version: 1, schema };
+export const GRANT: RecordKind<z.infer<typeof schema>> = { name: 'grant', version: 1, schema };
 
 /** A person's "always" for one tool. It is bound to the server's command or URL, and not just to its name. */
 export class Grants {

@@ -16,14 +16,14 @@ interface Pins {
 const MAX_PINS = 20_000;
 const tool = z.custom<Tool>((value) => isObject(value) && typeof value.name === 'string');
 
-const PINS: RecordKind<Pins> = {
+export const PINS: RecordKind<Pins> = {
   name: 'pins',
   version: 1,
   schema: z.object({ tools: z.array(tool), incomplete: z.boolean().optional() }),
 };
 
 // Apart from the pins, which are watched: two processes that see different definitions would wake each other for ever.
-const HELD: RecordKind<HeldTool[]> = {
+export const HELD: RecordKind<HeldTool[]> = {
   name: 'held-tools',
   version: 1,
   schema: z.array(z.object({ name: z.string(), pinned: tool.optional(), current: tool })),

@@ -17,7 +17,7 @@ const schema = z.object({
   profile: z.looseObject({}),
   ...{ tools: list, prompts: list, resources: list, resourceTemplates: list },
 });
-const CATALOGUE: RecordKind<z.infer<typeof schema>> = { name: 'catalogue', version: 1, schema };
+export const CATALOGUE: RecordKind<z.infer<typeof schema>> = { name: 'catalogue', version: 1, schema };
 
 export async function recallCatalogue(store: Store, spec: ServerSpec, known = EMPTY_CATALOGUE) {
   const stored = await store.read(CATALOGUE, identityOf(spec));

@@ -14,9 +14,9 @@ const stepSchema = z.union([
   z.object({ error: z.object({ code: z.number(), message: z.string(), data: z.unknown().optional() }) }),
 ]);
 
-const LEASE: RecordKind<true> = { name: 'gateway-lease', version: 1, schema: z.literal(true) };
-const ANSWERS = { name: 'gateway-answers', version: 1, schema: answersSchema, secret: true };
-const STEP = { name: 'gateway-step', version: 1, schema: stepSchema, secret: true };
+export const LEASE: RecordKind<true> = { name: 'gateway-lease', version: 1, schema: z.literal(true) };
+export const ANSWERS = { name: 'gateway-answers', version: 1, schema: answersSchema, secret: true };
+export const STEP = { name: 'gateway-step', version: 1, schema: stepSchema, secret: true };
 
 /** Lets other replicas reach a call that is parked in this one. When the store fails, they say so to their client. */
 export class Relay {

@@ -7,8 +7,8 @@ const FORMAT = 'v1';
 /** Keeps the mark of a spent state for longer than replicas' clocks could disagree. */
 const CLOCK_SKEW_MS = 300_000;
 
-const KEY: RecordKind<string> = { name: 'gateway-key', version: 1, schema: z.string().min(32), secret: true };
-const SPENT: RecordKind<true> = { name: 'gateway-spent', version: 1, schema: z.literal(true) };
+export const KEY: RecordKind<string> = { name: 'gateway-key', version: 1, schema: z.string().min(32), secret: true };
+export const SPENT: RecordKind<true> = { name: 'gateway-spent', version: 1, schema: z.literal(true) };
 
 /** What a 2026-era client carries from one round of a request to the next. */
 export interface RoundState {

@@ -1,0 +1,88 @@
+// The samples are what a release wrote. They never change: a new format version gets a folder of its own.
+import { cpSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { runAgent } from 'mcp-signalbox';
+import { expect, test } from 'vitest';
+import { CLIENT_TOKEN, findToken } from '../../dist/src/gateway/http/tokens.js';
+import { HistoryFiles } from '../../dist/src/observe/history/files.js';
+import { openStore } from '../../dist/src/store/open.js';
+import { Cipher } from '../../dist/src/store/redis/cipher.js';
+import { unpack } from '../../dist/src/store/redis/records.js';
+import { fixture, start, tempDir, textOf } from '../fixtures/harness.js';
+import { localServer } from '../fixtures/servers.js';
+
+const COMPILED = fixture('../../dist/src');
+const readJson = (path) => JSON.parse(readFileSync(path, 'utf8'));
+
+function samples() {
+  const folder = tempDir();
+  cpSync(fixture('stored/v1'), folder, { recursive: true });
+  return { folder, stateDir: join(folder, 'state') };
+}
+
+/** Every kind of record that the source declares, so that a new one cannot go without a sample. */
+async function recordKinds() {
+  const declaration = /^(?:export )?const (\w+) = \{\s+name: '[a-z-]+',\s+version: \d+,\s+schema/gm;
+  const files = readdirSync(COMPILED, { recursive: true }).filter((file) => file.endsWith('.js'));
+  const found = files.flatMap((file) =>
+    [...readFileSync(join(COMPILED, file), 'utf8').matchAll(declaration)].map(([, name]) => [file, name]),
+  );
+  return Promise.all(found.map(async ([file, name]) => (await import(join(COMPILED, file)))[name]));
+}
+
+test('every kind of record has a sample, which opens whole', async () => {
+  const { stateDir } = samples();
+  const store = openStore({ stateDir, warn: expect.unreachable });
+  const kinds = await recordKinds();
+  expect([...kinds.map(({ name }) => name), 'history', 'token'].sort()).toEqual(readdirSync(stateDir).sort());
+  for (const kind of kinds) {
+    const [file] = readdirSync(join(stateDir, kind.name));
+    const { key, value } = readJson(join(stateDir, kind.name, file));
+    expect(await store.read(kind, key)).toEqual({ status: 'found', value });
+  }
+});
+
+test('a stored catalogue, pin and grant still do their work', async () => {
+  const { stateDir } = samples();
+  const server = localServer((server) =>
+    server.tool('hang', undefined, { description: 'Changed after it was pinned' }),
+  );
+  const runtime = start(
+    { mcpServers: { notes: { ...server.entry, lazy: true, pin: true } }, permissions: {} },
+    { stateDir },
+  );
+  expect(await runtime.settled()).toMatchObject({
+    tools: [{ name: 'mcp__notes__echo' }],
+    servers: { notes: { held: [{ name: 'hang' }] } },
+  });
+  expect(server.connections).toBe(0);
+  expect(textOf(await runtime.call('mcp__notes__echo', { text: 'unasked' }))).toBe('unasked');
+});
+
+test('a token, a history and an encrypted Redis record open', async () => {
+  const { folder, stateDir } = samples();
+  expect((await findToken(CLIENT_TOKEN, stateDir)).value).toBe('sbx1_sample');
+  const [run] = await new HistoryFiles(stateDir, '/srv/project', expect.unreachable).read();
+  expect(run.records).toMatchObject([
+    { to: 'failed', stderr: 'No space left' },
+    { code: 'connection-lost', count: 3 },
+  ]);
+  const { storeKey, name, value } = readJson(join(folder, 'redis.json'));
+  const logins = (await recordKinds()).find((kind) => kind.name === 'logins');
+  expect(unpack(new Cipher(storeKey), logins, name, value)).toMatchObject({
+    value: { refreshToken: 'sample-refresh' },
+  });
+});
+
+test('the transcript of a finished run gives its answer again', async () => {
+  const transcript = join(samples().folder, 'transcript.jsonl');
+  const result = await runAgent(start({}), {
+    provider: 'openai',
+    model: 'none',
+    task: 'Say hello.',
+    baseURL: 'http://127.0.0.1:1',
+    retryMs: 1,
+    transcript,
+  });
+  expect(result).toMatchObject({ status: 'done', text: 'Hello.', turns: 2 });
+});
