@@ -9,13 +9,13 @@ RUN npm run build
 RUN npm pkg set "dependencies.redis=$(node -p 'require("./package.json").devDependencies.redis')" \
   && npm pkg delete devDependencies peerDependencies peerDependenciesMeta \
   && npm prune --ignore-scripts --no-audit --no-fund \
-  && chmod +x dist/src/cli/main.js
+  && chmod +x dist/bundle/signalbox.js
 
 FROM node:22-bookworm-slim
 RUN apt-get update \
   && apt-get install -y --no-install-recommends tini ca-certificates \
   && rm -rf /var/lib/apt/lists/* \
-  && ln -s /app/dist/src/cli/main.js /usr/local/bin/signalbox
+  && ln -s /app/dist/bundle/signalbox.js /usr/local/bin/signalbox
 COPY --from=build /app/package.json /app/
 COPY --from=build /app/node_modules /app/node_modules
 COPY --from=build /app/dist /app/dist

@@ -69,7 +69,7 @@ test('without the package, the error says what to install', async () => {
     store: (await startRedis()).url,
     mcpServers: { desk: { ...desk('legacy'), pin: true } },
   });
-  const args = [join(folder, 'dist/src/cli/main.js'), 'approve', '--config', config];
+  const args = [join(folder, 'dist/bundle/signalbox.js'), 'approve', '--config', config];
   const { code, stderr } = await launch(process.execPath, args).ended;
   expect([code, stderr]).toEqual([1, expect.stringContaining('npm install redis')]);
 });
