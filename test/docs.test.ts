@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { loadConfig } from 'mcp-signalbox';
 import { describe, expect, test } from 'vitest';
@@ -68,6 +68,9 @@ test.each([
 /** A block is a whole config, or one server's entry. */
 async function complaintsAbout(block) {
   const file = join(tempDir(), 'config.json');
+  const plugin = join(dirname(file), 'vendor/review-kit');
+  mkdirSync(plugin, { recursive: true });
+  writeFileSync(join(plugin, '.mcp.json'), '{ "mcpServers": { "review": { "command": "review" } } }');
   const isEntry = /^\{\s*"(url|command)":/.test(block);
   writeFileSync(file, isEntry ? `{ "mcpServers": { "example": ${block} } }` : block);
   const variables = [...block.matchAll(/\$\{(?:env:)?([A-Z_]+)\}/g)].map(([, name]) => [name, `value-of-${name}`]);
