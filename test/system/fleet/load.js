@@ -40,10 +40,9 @@ export async function attempt(client, name, args) {
   const call = { id: args.id, name, startedAt: performance.now() };
   try {
     const headers = { 'x-call': args.id };
-    const { status, response, done } = await client.post('tools/call', { name, arguments: args }, { headers });
+    const { status, done } = await client.post('tools/call', { name, arguments: args }, { headers });
     // nginx's own error pages are not JSON.
-    if (status >= 500) response.removeAllListeners('data').resume();
-    const reply = await done;
+    const reply = await done.catch(() => 'not JSON');
     if (!reply?.result?.content || reply.result.isError) call.failure = `${status} ${JSON.stringify(reply)}`;
   } catch (error) {
     call.failure = error.message;
