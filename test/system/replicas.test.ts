@@ -36,6 +36,8 @@ test('a replica that is told to stop fails /readyz, finishes its call, and then 
   const stopped = replica.stop('SIGTERM');
   await eventually(async () => (await replica.get('/readyz')).status).toBe(503);
   expect([(await replica.get('/healthz')).status, stream.response.closed]).toEqual([200, false]);
+  const listing = await client.post('tools/list', {}, { to: replica.url });
+  expect([listing.status, listing.headers.connection]).toEqual([200, 'close']);
   ledger.write('go');
   expect((await held).failure).toBeUndefined();
   await stream.done;

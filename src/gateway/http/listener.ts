@@ -25,7 +25,6 @@ export async function listen(
   port: number,
   handle: RequestListener,
 ): Promise<Listener> {
-  let leaving = false;
   let arrivals = 0;
   let accepted = 0;
   const lastRequests = new Map<Socket, IncomingMessage | undefined>();
@@ -33,7 +32,7 @@ export async function listen(
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS, keepAlive: true }, (request, response) => {
     arrivals++;
     lastRequests.set(request.socket, request);
-    if (leaving) response.setHeader('connection', 'close');
+    if (gateway.hub.draining) response.setHeader('connection', 'close');
     handle(request, response);
   });
   server.on('connection', (socket) => {
@@ -56,7 +55,6 @@ export async function listen(
       await setImmediate();
       await setImmediate();
     }
-    leaving = true;
     // The HTTP server's own close would also cut idle connections, with whatever is on its way over them.
     const ended = new Promise((resolve) => TcpServer.prototype.close.call(server, resolve));
     const endedWithin = (ms: number) => Promise.race([ended, sleep(ms, undefined, { ref: false })]);
