@@ -33,6 +33,10 @@ const DEFAULT_HOOK_SECONDS = 60;
 
 /** Checks a config, expands its variables and fills in the defaults. It reads no file. */
 export function resolveConfig(config: RuntimeConfig): ResolvedConfig {
+  // Either would pass for a config with no servers.
+  if (config instanceof Promise || loadedOf((config as { config?: unknown } | undefined)?.config)) {
+    throw new ConfigError('This is not the config itself. Take that from: const { config } = await loadConfig().');
+  }
   const warnings: string[] = [];
   const top = checkTopLevel(config, (message) => warnings.push(message));
   const loaded = loadedOf<LoadedTopLevel>(config);
