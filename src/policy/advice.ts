@@ -41,6 +41,16 @@ export function unmatchedRuleWarning(
   return unmatched.length === 0 ? undefined : `These rules match no tool: ${listOf(unmatched)}. Check their spelling.`;
 }
 
+/** `isMissing` is false while the target's server has not listed its tools. */
+export function danglingAliasWarnings(
+  aliases: Record<string, string>,
+  isMissing: (alias: string) => boolean,
+): string[] {
+  return Object.entries(aliases)
+    .filter(([alias]) => isMissing(alias))
+    .map(([alias, target]) => `The alias "${alias}" leads to "${target}", which is no tool. Check its spelling.`);
+}
+
 /** For a runtime with nobody to ask. `asking` are the tools whose calls would need approval. */
 export function refusalWarning(asking: ToolEntry[], askedByDefault: (tool: ToolEntry) => boolean): string | undefined {
   if (asking.length === 0) return undefined;

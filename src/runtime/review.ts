@@ -1,6 +1,6 @@
 import type { Explanation } from '../contract/internals.js';
 import type { ToolEntry } from '../contract/registry.js';
-import { refusalWarning, unmatchedRuleWarning } from '../policy/advice.js';
+import { danglingAliasWarnings, refusalWarning, unmatchedRuleWarning } from '../policy/advice.js';
 import { GRANTED } from '../policy/grants.js';
 import { EVERYTHING } from '../policy/scope.js';
 import { whenSettled } from '../registry/settled.js';
@@ -9,13 +9,20 @@ import type { Parts } from './parts.js';
 /** A hung server does not hold the warnings back for longer. */
 const PATIENCE_MS = 10_000;
 
-/** Once the servers have listed their tools, warns of rules that match nothing and of calls that will be refused. */
+/** Once the servers have listed their tools, warns of rules and aliases that match nothing, and of refusals to come. */
 export async function reviewPermissions(parts: Parts): Promise<void> {
   const { config, registry, observer, options, handlers, router } = parts;
   await whenSettled(registry, EVERYTHING, PATIENCE_MS);
   if (parts.config !== config || parts.skipsAdvice || router.running.isClosing) return;
   const { directory, permissions } = registry;
-  const warnings = [unmatchedRuleWarning(permissions, directory.allSlices(), () => directory.allTools())];
+  const isMissing = (alias: string) => {
+    const server = directory.serverOf(alias);
+    return !directory.find(alias) && (!server || server.catalogue !== undefined);
+  };
+  const warnings = [
+    unmatchedRuleWarning(permissions, directory.allSlices(), () => directory.allTools()),
+    ...danglingAliasWarnings(config.aliases, isMissing),
+  ];
   if (!options.approve && !handlers.expectsPeers) {
     const asking = (await explainAll(parts))
       .filter(({ decision }) => decision.action === 'ask')

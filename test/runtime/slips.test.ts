@@ -1,6 +1,8 @@
 // Mistakes that are easy to make in the first hour, each of which must name itself.
 import { createRuntime, loadConfig } from 'mcp-signalbox';
 import { expect, test } from 'vitest';
+import { nextEvent, start } from '../fixtures/harness.js';
+import { localServer } from '../fixtures/servers.js';
 
 test('what loadConfig gives is not taken for an empty config', async () => {
   const loading = loadConfig({ file: 'runtime.config.json' });
@@ -8,4 +10,13 @@ test('what loadConfig gives is not taken for an empty config', async () => {
     expect(() => createRuntime(slip)).toThrow('const { config } = await loadConfig()');
   }
   await expect(loadConfig('runtime.config.json')).rejects.toThrow('{ file: PATH }');
+});
+
+test('an alias that leads nowhere is named, unless its server is down', async () => {
+  const runtime = start({
+    mcpServers: { s: localServer().entry, down: { command: 'no-such-program' } },
+    aliases: { fine: 'mcp__s__echo', later: 'mcp__down__echo', say: 'mcp__s__ecko' },
+  });
+  const { message } = await nextEvent(runtime, ({ type }) => type === 'warning');
+  expect(message).toContain('"say" leads to "mcp__s__ecko"');
 });
