@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Tool } from '@modelcontextprotocol/client';
 import type { Listing } from '../../machines/ports.js';
+import { suggestion } from '../config/near-miss.js';
 import type { ServerSpec } from '../config/spec.js';
 import type { Catalogue, ListKind } from '../contract/catalogue.js';
 import { sift } from '../mcp/definitions.js';
@@ -10,6 +11,7 @@ import { MODERN_VERSION } from '../mcp/modern-session.js';
 import { paramHeaderProblem } from '../mcp/param-headers.js';
 import type { Session } from '../mcp/session.js';
 import { heldTools } from '../policy/pins.js';
+import { callablePrefix } from '../policy/rules.js';
 import type { Store } from '../store/port.js';
 import { messageOf } from '../text/printable.js';
 
@@ -94,11 +96,25 @@ export class Lister {
       checksHeaders ? (tool) => paramHeaderProblem(tool as Tool) : undefined,
     );
     if (isTools) into.held = spec.settings.pin ? await heldTools(this.store, spec, kept as Tool[]) : [];
-    into.warnings[kind] = warning ? [...warnings, warning] : warnings;
+    into.warnings[kind] = [...warnings, ...(warning ? [warning] : []), ...(isTools ? mistypedNames(spec, items) : [])];
     Object.assign(into, { [kind]: kept });
   }
 }
 
 function passesFilters({ includeTools, excludeTools }: ServerSpec, name = ''): boolean {
   return (includeTools?.includes(name) ?? true) && !excludeTools.includes(name);
+}
+
+/** Only near misses: another client's list of exclusions may hold for all servers, and name tools of the others. */
+function mistypedNames({ name: server, includeTools = [], excludeTools }: ServerSpec, tools: unknown[]): string[] {
+  const written = [...includeTools, ...excludeTools];
+  if (written.length === 0) return [];
+  const names = tools.map((tool) => (tool as Tool | null)?.name).filter((name) => typeof name === 'string');
+  return written
+    .filter((name) => !names.includes(name))
+    .flatMap((name) => {
+      const own = name.replace(callablePrefix(server), '');
+      const hint = names.includes(own) ? ` Did you mean "${own}"?` : suggestion(own, names);
+      return hint ? `"${name}" in its includeTools or excludeTools matches no tool.${hint}` : [];
+    });
 }

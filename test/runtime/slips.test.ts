@@ -20,3 +20,12 @@ test('an alias that leads nowhere is named, unless its server is down', async ()
   const { message } = await nextEvent(runtime, ({ type }) => type === 'warning');
   expect(message).toContain('"say" leads to "mcp__s__ecko"');
 });
+
+test('a near miss in a tool filter shows in the warnings of its server', async () => {
+  const excludeTools = ['Hang', 'mcp__s__echo', 'run_shell_command'];
+  const { servers } = await start({ mcpServers: { s: { ...localServer().entry, excludeTools } } }).settled();
+  expect(servers.s.warnings).toEqual([
+    expect.stringMatching(/^"Hang" .* Did you mean "hang"/),
+    expect.stringMatching(/^"mcp__s__echo" .* Did you mean "echo"/),
+  ]);
+});
