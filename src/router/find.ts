@@ -61,8 +61,11 @@ function unknownTool({ registry }: RouterContext, call: Call): Failure {
   const name = shorten(call.name, MAX_NAME_SHOWN);
   const { directory, permissions } = registry;
   const candidates = directory.serverOf(call.name)?.entries.values() ?? directory.allTools();
+  const gapTo = ({ name: callable, definition }: ToolEntry) =>
+    // The right tool under a wrong server's name is as near as a slip of one letter.
+    name.endsWith(`__${definition.name}`) ? 1 : Math.min(distance(name, callable), distance(name, definition.name));
   const near = [...candidates]
-    .map((tool) => ({ tool, gap: Math.min(distance(name, tool.name), distance(name, tool.definition.name)) }))
+    .map((tool) => ({ tool, gap: gapTo(tool) }))
     .filter(({ tool, gap }) => gap <= 3 && call.scope.hasTool(tool) && permissions.decide(tool).action !== 'deny')
     .sort((a, b) => a.gap - b.gap)
     .slice(0, MAX_SUGGESTIONS)

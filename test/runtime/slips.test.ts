@@ -29,3 +29,9 @@ test('a near miss in a tool filter shows in the warnings of its server', async (
     expect.stringMatching(/^"mcp__s__echo" .* Did you mean "echo"/),
   ]);
 });
+
+test('a tool that is called under a wrong server is suggested', async () => {
+  const runtime = start({ mcpServers: { filesystem: localServer().entry } });
+  await runtime.settled();
+  expect((await runtime.call('mcp__files__echo')).error.message).toContain('Did you mean mcp__filesystem__echo?');
+});
