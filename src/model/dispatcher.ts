@@ -36,7 +36,7 @@ export class Dispatcher<P extends Provider> {
   constructor(view: View, options: ToolsetOptions<P>, run?: { id: string; contextTokens: number }) {
     this.#view = view;
     this.#options = options;
-    this.format = formatOf(options.provider);
+    this.format = formatOf(options?.provider);
     this.shelf = resultShelf(view, { caller: options.caller, run: run?.id });
     this.#contextTokens = run?.contextTokens ?? Infinity;
     const definitions = new Definitions(this.format);

@@ -16,6 +16,9 @@ export const EVERYTHING: Scope = { hasTool: () => true, touches: () => true, has
 
 /** `aliasesOf` gives the host's names that lead to a server. */
 export function narrow(parent: Scope, rules: ViewRules, aliasesOf: (server: string) => string[]): Scope {
+  for (const key of ['allow', 'deny'] as const) {
+    if (!Array.isArray(rules[key] ?? [])) throw new TypeError(`The view's "${key}" must be a list of rules.`);
+  }
   for (const text of [...(rules.allow ?? []), ...(rules.deny ?? [])]) {
     const problem = ruleProblem(text);
     if (problem) throw new TypeError(`The view's rule "${text}" is malformed: ${problem}.`);

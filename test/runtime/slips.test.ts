@@ -1,5 +1,5 @@
 // Mistakes that are easy to make in the first hour, each of which must name itself.
-import { createRuntime, loadConfig } from 'mcp-signalbox';
+import { createRuntime, createToolset, loadConfig } from 'mcp-signalbox';
 import { expect, test } from 'vitest';
 import { nextEvent, start } from '../fixtures/harness.js';
 import { localServer } from '../fixtures/servers.js';
@@ -34,4 +34,10 @@ test('a tool that is called under a wrong server is suggested', async () => {
   const runtime = start({ mcpServers: { filesystem: localServer().entry } });
   await runtime.settled();
   expect((await runtime.call('mcp__files__echo')).error.message).toContain('Did you mean mcp__filesystem__echo?');
+});
+
+test('a toolset without a provider, and a view without a list, say what they need', () => {
+  const runtime = start({ mcpServers: {} });
+  expect(() => createToolset(runtime)).toThrow('Expected one of: anthropic');
+  expect(() => runtime.view({ deny: 'mcp__s__*' })).toThrow('"deny" must be a list');
 });
