@@ -13,7 +13,10 @@ const { signal } = stopping;
 for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => stopping.abort());
 
 // One runtime for all tasks, so the servers stay up between them.
-const runtime = createRuntime((await loadConfig({ file })).config);
+const { config, warnings } = await loadConfig({ file });
+const runtime = createRuntime(config);
+for (const warning of warnings) console.error(warning);
+runtime.events$.subscribe((event) => event.type === 'warning' && console.error(event.message));
 
 async function work(name) {
   const path = (extension) => join(folder, `${name}.${extension}`);
