@@ -7,6 +7,7 @@ import type { RuntimeEvent } from './contract/events.js';
 import type { RuntimeOptions } from './contract/options.js';
 import type { ToolEntry } from './contract/registry.js';
 import type { Runtime } from './contract/runtime.js';
+import { LONGEST_TIMER_MS } from './contract/timers.js';
 import { inheritedSecrets } from './mcp/stdio/environment.js';
 import { Observer } from './observe/observer.js';
 import { connectionTracer } from './observe/tracing.js';
@@ -29,8 +30,6 @@ import { createView } from './runtime/view.js';
 import { defaultStateDir, openStore } from './store/open.js';
 import { Supervisor } from './supervisor/supervisor.js';
 import { messageOf } from './text/printable.js';
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Starts every configured server and returns at once. Throws a `ConfigError` only if the config as a whole is unusable. */
 export function createRuntime(config: RuntimeConfig, options: RuntimeOptions = {}): Runtime {

@@ -32,14 +32,20 @@ async function parseArguments(words: string[]): Promise<Record<string, unknown>>
   if (words.length === 1 && (first === '-' || /^\s*[{[]/.test(first))) {
     const json = first === '-' ? await text(process.stdin) : first;
     try {
-      const args = JSON.parse(json);
+      const args = JSON.parse(json, refuseRounded);
       if (isObject(args)) return args;
     } catch (error) {
+      if (error instanceof UsageError) throw error;
       throw new UsageError(`The arguments are not valid JSON: ${messageOf(error)}`);
     }
     throw new UsageError('The arguments must be a JSON object.');
   }
   return Object.fromEntries(words.map(parsePair));
+}
+
+function refuseRounded(key: string, value: unknown): unknown {
+  if (!Number.isInteger(value) || Number.isSafeInteger(value)) return value;
+  throw new UsageError(`The number in "${key}" is too large to be sent exactly. Write it as a string.`);
 }
 
 /** One call needs one server. */

@@ -1,11 +1,9 @@
 import { z } from 'zod';
+import { LONGEST_TIMER_MS } from '../contract/timers.js';
 import { gatewaySchema } from './gateway-schema.js';
 import { oauthSchema } from './oauth-schema.js';
 
-/** Node fires a longer timer at once. */
-export const MAX_TIMER_MS = 2 ** 31 - 1;
-
-const duration = z.number().min(1).max(MAX_TIMER_MS);
+const duration = z.number().min(1).max(LONGEST_TIMER_MS);
 const count = z.int().min(1);
 const text = z.string().min(1);
 const names = z.array(z.string());
@@ -24,7 +22,7 @@ export const settingsSchema = z
     healthIntervalMs: duration,
     healthTimeoutMs: duration,
     restart: z.enum(['always', 'never']),
-    graceMs: z.number().min(0).max(MAX_TIMER_MS),
+    graceMs: z.number().min(0).max(LONGEST_TIMER_MS),
     required: flag,
     lazy: flag,
     idleMs: duration,
@@ -75,7 +73,7 @@ const hookGroups = z.array(
         timeout: z
           .number()
           .positive()
-          .max(Math.floor(MAX_TIMER_MS / 1000))
+          .max(Math.floor(LONGEST_TIMER_MS / 1000))
           .optional(),
         cwd: text.optional(),
       }),

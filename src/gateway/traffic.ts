@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
+import { LONGEST_TIMER_MS } from '../contract/timers.js';
 
 export const DRAIN_MS = 30_000;
 
@@ -52,7 +53,7 @@ export class Traffic {
         resolve();
       };
       const check = () => isDone() && finish();
-      const timer = setTimeout(finish, Math.min(Math.max(0, deadline - Date.now()), 2 ** 31 - 1));
+      const timer = setTimeout(finish, Math.min(Math.max(0, deadline - Date.now()), LONGEST_TIMER_MS));
       this.#watchers.add(check);
       check();
     });

@@ -1,6 +1,7 @@
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import type { Transport as SdkTransport } from '@modelcontextprotocol/sdk/shared/transport.js';
 import type { ClientCapabilities, JSONRPCMessage } from '@modelcontextprotocol/sdk/types.js';
+import { LONGEST_TIMER_MS } from '../contract/timers.js';
 import { isObject } from '../text/json.js';
 import { type Waiter, within } from './errand.js';
 import { QuestionTasks, withTasks } from './input/question-tasks.js';
@@ -10,7 +11,6 @@ import { CLIENT_INFO, profileOf, type Session, type SessionContext } from './ses
 import { runAsTask } from './tasks.js';
 import type { Message, Params } from './transport.js';
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const SUBSCRIBE_MS = 30_000;
 const MAX_OPEN_REQUESTS = 256;
 

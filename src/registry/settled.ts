@@ -1,8 +1,7 @@
 import type { Published } from '../contract/server.js';
+import { LONGEST_TIMER_MS } from '../contract/timers.js';
 import type { Scope } from '../policy/scope.js';
 import type { LiveRegistry } from './registry.js';
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Waits for every first attempt and every required server. Gives the required ones that are still down. */
 export function whenSettled(registry: LiveRegistry, scope: Scope, timeoutMs: number): Promise<Published[]> {

@@ -2,13 +2,12 @@ import type { Progress } from '@modelcontextprotocol/client';
 import type { Settings } from '../config/spec.js';
 import type { Explanation, FaceOptions, Peer } from '../contract/internals.js';
 import type { ToolEntry } from '../contract/registry.js';
+import { LONGEST_TIMER_MS } from '../contract/timers.js';
 import type { Errand } from '../mcp/errand.js';
 import type { Scope } from '../policy/scope.js';
 import { copyOf } from '../text/json.js';
 
 export type Interruption = 'timeout' | 'cancelled' | 'closed';
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Thrown out of a wait when the call is interrupted. */
 export const INTERRUPTED = Symbol('interrupted');

@@ -40,6 +40,8 @@ export async function findTool(context: RouterContext, call: Call): Promise<Tool
   }
   const tool = directory.find(call.name);
   if (!tool) throw heldTool(context, call) ?? unknownTool(context, call);
+  // An alias may have come to lead elsewhere.
+  call.server = tool.server;
   return tool;
 }
 

@@ -1,4 +1,4 @@
-import { MAX_TIMER_MS } from '../config/schema.js';
+import { LONGEST_TIMER_MS } from '../contract/timers.js';
 import type { Call } from './call.js';
 
 export const TIMED_OUT = Symbol('timed out');
@@ -9,7 +9,7 @@ export async function aside(call: Call, limitMs: number, work: (signal: AbortSig
   const turn = new AbortController();
   let timer: NodeJS.Timeout | undefined;
   const limited = new Promise((resolve, reject) => {
-    timer = setTimeout(resolve, Math.min(limitMs, MAX_TIMER_MS), TIMED_OUT);
+    timer = setTimeout(resolve, Math.min(limitMs, LONGEST_TIMER_MS), TIMED_OUT);
     if (!call.interrupted) Promise.resolve(work(turn.signal)).then(resolve, reject);
   });
   let isAnswered = false;

@@ -4,6 +4,7 @@ import type { Listing } from '../../machines/ports.js';
 import { suggestion } from '../config/near-miss.js';
 import type { ServerSpec } from '../config/spec.js';
 import type { Catalogue, ListKind } from '../contract/catalogue.js';
+import { LONGEST_TIMER_MS } from '../contract/timers.js';
 import { sift } from '../mcp/definitions.js';
 import type { Link } from '../mcp/link.js';
 import { isAdvertised, LIST_KINDS, readList } from '../mcp/listing.js';
@@ -15,7 +16,6 @@ import { callablePrefix } from '../policy/rules.js';
 import type { Store } from '../store/port.js';
 import { messageOf } from '../text/printable.js';
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** The other lists may not hold the tools up for longer. One that is late is tried again. */
 const SIDE_LIST_MS = { first: 2000, later: 10_000 };
 

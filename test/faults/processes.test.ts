@@ -256,3 +256,11 @@ test('what a server leaves unread does not pile up without end', async () => {
   }
   process.kill(pid, 'SIGKILL');
 });
+
+test('a banner with no newline does not swallow the reply after it', async () => {
+  const runtime = start({ mcpServers: { s: stdioServer(() => process.stdout.write('Starting... ')) } });
+  expect((await runtime.settled()).servers.s).toMatchObject({
+    state: 'ready',
+    warnings: [expect.stringContaining('Starting...')],
+  });
+});

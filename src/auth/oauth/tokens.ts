@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { LONGEST_TIMER_MS } from '../../contract/timers.js';
 import { messageOf } from '../../text/printable.js';
 import type { Challenge, CredentialsContext } from '../port.js';
 import { PassingFailure, Refusal } from './failures.js';
@@ -7,7 +8,6 @@ import { StoredLogin } from './stored-login.js';
 
 const FIRST_RETRY_MS = 250;
 const MAX_RETRY_MS = 30_000;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Keeps the access token fresh: one renewal at a time in this process, and under the store's lock across them. */
 export class Tokens {
@@ -116,7 +116,7 @@ export class Tokens {
     const due = this.stored.isSaved ? beforeExpiry(login, 0.25, 300_000) : 0;
     const retryAt = isSameLogin(this.#failure?.login, login) ? (this.#failure?.retryAt ?? 0) : 0;
     const delay = Math.max(due, retryAt, Date.now() + FIRST_RETRY_MS) - Date.now();
-    if (delay > MAX_TIMER_MS) return;
+    if (delay > LONGEST_TIMER_MS) return;
     this.#timer = setTimeout(() => {
       // A login that is only waiting to be saved needs no new token.
       if (!this.#flight) this.#start(this.stored.isSaved ? login : undefined);

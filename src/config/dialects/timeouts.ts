@@ -1,5 +1,5 @@
+import { LONGEST_TIMER_MS } from '../../contract/timers.js';
 import type { Warn } from '../check.js';
-import { MAX_TIMER_MS } from '../schema.js';
 import type { Client } from './client.js';
 import { type Draft, take } from './draft.js';
 
@@ -20,7 +20,7 @@ export function translateTimeouts(entry: Draft, client: Client, warn: Warn): voi
     return number > 0 ? number : undefined;
   };
   const set = (setting: string, ms: number) => {
-    entry[setting] ??= Math.min(Math.ceil(ms), MAX_TIMER_MS);
+    entry[setting] ??= Math.min(Math.ceil(ms), LONGEST_TIMER_MS);
   };
   for (const [key, setting, factor] of WITH_UNIT) {
     const value = read(key);

@@ -1,9 +1,10 @@
+import { LONGEST_TIMER_MS } from '../../contract/timers.js';
 import type { Context, Source } from '../context.js';
 import { fileSyntax, pathIn } from '../dialects/variables.js';
 import { ConfigError } from '../errors.js';
 import { expandTokens } from '../gateway-tokens.js';
 import type { LoadedTopLevel } from '../loaded.js';
-import { MAX_TIMER_MS, type TopLevel } from '../schema.js';
+import type { TopLevel } from '../schema.js';
 import { Expansion } from '../variables.js';
 import type { Chosen } from './choose.js';
 import type { Layer } from './layer.js';
@@ -87,7 +88,7 @@ function withPaths(sections: TopLevel, source: Source, context: Context): TopLev
 function sectionsFromEnv({ env, warn }: Context): TopLevel {
   const [connectTimeoutMs, timeoutMs, maxResultTokens] = DEFAULT_VARIABLES.map((name) => {
     if (!env[name]) return undefined;
-    if (/^[1-9]\d*$/.test(env[name].trim())) return Math.min(Number(env[name]), MAX_TIMER_MS);
+    if (/^[1-9]\d*$/.test(env[name].trim())) return Math.min(Number(env[name]), LONGEST_TIMER_MS);
     warn(`The variable ${name} is ignored: it must be a whole number above 0.`);
     return undefined;
   });

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { MAX_TIMER_MS } from '../../config/schema.js';
 import type { Peer } from '../../contract/internals.js';
+import { LONGEST_TIMER_MS } from '../../contract/timers.js';
 import { decline } from '../protocol/asking.js';
 import { readBody } from './body.js';
 import { openEventStream } from './event-stream.js';
@@ -9,7 +9,7 @@ import type { AdminRequest } from './routes.js';
 const callSchema = z.strictObject({
   name: z.string(),
   args: z.unknown().optional(),
-  timeoutMs: z.number().positive().max(MAX_TIMER_MS).optional(),
+  timeoutMs: z.number().positive().max(LONGEST_TIMER_MS).optional(),
   /** The person who holds the admin token has said yes already. A deny rule still holds. */
   approved: z.boolean().optional(),
 });

@@ -3,12 +3,12 @@ import { createRequire } from 'node:module';
 import type { StdioTarget } from '../../config/spec.js';
 import type { Cause } from '../../contract/registry.js';
 import { endTree, type ProcessTree, treeOf } from '../../process/tree.js';
-import { isObject } from '../../text/json.js';
 import { LineSplitter } from '../lines.js';
 import { LinkError } from '../reply.js';
 import type { Message, Receiver, Sending, Transport } from '../transport.js';
 import { exitCause, NOT_READING, pipeCause, spawnCause } from './causes.js';
 import { childEnvironment } from './environment.js';
+import { parseLine, replyAfterText } from './messages.js';
 import { SideOutput } from './side-output.js';
 
 /** How long the last output and the exit code get to arrive, once a process is known to be going. */
@@ -109,8 +109,10 @@ export class StdioTransport implements Transport {
     const messages = parseLine(line);
     if (messages) for (const message of messages) this.receiver.message(message);
     else if (line.trim() !== '') {
-      this.side.addStray(line);
+      const reply = replyAfterText(line);
+      this.side.addStray(reply ? line.slice(0, line.indexOf('{')) : line);
       this.options.onStray();
+      if (reply) this.receiver.message(reply);
     }
   }
 
@@ -125,20 +127,4 @@ export class StdioTransport implements Transport {
     this.reported = true;
     this.receiver.lost({ cause: this.ending });
   }
-}
-
-function parseLine(line: string): Message[] | undefined {
-  try {
-    // Trimming drops a BOM too.
-    const parsed = JSON.parse(line[0] === '{' ? line : line.trim());
-    const messages = Array.isArray(parsed) ? parsed : [parsed];
-    return messages.every(isMessage) ? messages : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-// A JSON log line may have an `id` or a `method` of its own.
-function isMessage(value: unknown): boolean {
-  return isObject(value) && (value.jsonrpc !== undefined || ('id' in value && 'result' in value));
 }
