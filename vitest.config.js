@@ -1,4 +1,13 @@
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer } from 'vitest/node';
+
+/** The test that only waits, for five minutes, starts first so that the others run beside it. */
+class WaitingFirst extends BaseSequencer {
+  async sort(files) {
+    const waits = ({ moduleId }) => Number(moduleId.endsWith('quiet-server.test.ts'));
+    return (await super.sort(files)).toSorted((a, b) => waits(b) - waits(a));
+  }
+}
 
 const shared = {
   setupFiles: ['test/fixtures/isolate.js'],
@@ -10,6 +19,7 @@ export default defineConfig({
   test: {
     // Most tests wait for child processes, so one worker per core is not too many.
     maxWorkers: '100%',
+    sequence: { sequencer: WaitingFirst },
     projects: [
       {
         test: {
