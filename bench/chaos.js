@@ -1,4 +1,4 @@
-// Usage: npm run bench:chaos [-- --seed N --seconds N]. It exits 1 if a promise of the runtime is broken.
+// Usage: npm run bench:chaos [-- --seed N --seconds N --lateness MS]. It exits 1 if a promise of the runtime is broken.
 // The seed fixes which fault hits which server, and in what order. Timing is the machine's own.
 import './sandbox.js';
 import { randomInt } from 'node:crypto';
@@ -18,7 +18,8 @@ const SETTINGS = { timeoutMs: 2000, healthIntervalMs: 1000, healthTimeoutMs: 500
 /** The longest backoff, and time to connect after it. */
 const HEALING_MS = 45_000;
 
-const { seed, seconds } = numericFlags({ seed: randomInt(1, 1e6), seconds: 600 });
+// `lateness` is how late a timer may fire on a busy machine.
+const { seed, seconds, lateness } = numericFlags({ seed: randomInt(1, 1e6), seconds: 600, lateness: 250 });
 const random = seededRandom(seed);
 const targets = await startTargets();
 const config = () => ({
@@ -40,7 +41,7 @@ report('longest stall of this process', stalls.max / 1e6, { unit: ' ms' });
 const unwell = await awaitHealing();
 await runtime.close();
 await Promise.all(targets.map((target) => target.stop?.()));
-judge({ seconds, faults, unwell, targets, calls: traffic.calls, timeoutMs: SETTINGS.timeoutMs });
+judge({ seconds, faults, unwell, targets, calls: traffic.calls, timeoutMs: SETTINGS.timeoutMs, latenessMs: lateness });
 
 /** Gives the kind of each fault that hit something. A server has one fault at a time. */
 async function injectFaults() {

@@ -3,20 +3,18 @@ import { existsSync, readFileSync } from 'node:fs';
 import { atLeast, atMost, report, whole } from '../report.js';
 import { sandbox } from '../sandbox.js';
 
-/** For timers that fire late on a busy machine. */
-const LATENESS_MS = 250;
 const FAULTS_PER_SECOND = 0.5;
 const EXAMPLES = 5;
 /** What these faults can cause. Any other error blames the caller or the server for something that they did not do. */
 const EXPECTED_CODES = ['timeout', 'cancelled', 'unavailable', 'connection-lost'];
 
 /** Holds what the callers were told against what the servers recorded. */
-export function judge({ seconds, faults, unwell, targets, calls, timeoutMs }) {
+export function judge({ seconds, faults, unwell, targets, calls, timeoutMs, latenessMs }) {
   const ran = targets.flatMap(({ name, journal }) => linesOf(journal).map((text) => ({ name, text })));
   const runs = tally(ran.map(({ text }) => text));
   const answered = calls.filter(({ reply }) => reply !== undefined);
   // A call has its timeout once to be sent, and afresh to run.
-  const deadlineOf = ({ error }) => (error?.delivery === 'not-sent' ? 1 : 2) * timeoutMs + LATENESS_MS;
+  const deadlineOf = ({ error }) => (error?.delivery === 'not-sent' ? 1 : 2) * timeoutMs + latenessMs;
   const outcomes = calls.flatMap(({ error }) => (error ? [`${error.code}/${error.delivery}`] : []));
 
   report('faults', faults.length, { unit: '', target: atLeast(seconds * FAULTS_PER_SECOND), detail: summary(faults) });

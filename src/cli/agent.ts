@@ -2,8 +2,10 @@ import { internalsOf } from '../contract/internals.js';
 import { checkOptions } from '../model/agent/check.js';
 import type { AgentEvent, AgentOptions, AgentResult } from '../model/agent/options.js';
 import { runAgent } from '../model/agent/run.js';
+import { recordHistory } from '../observe/history/recorder.js';
 import { formatDuration, messageOf, printable, shorten } from '../text/printable.js';
 import type { Flags } from './flags.js';
+import { historyOf } from './history.js';
 import { withRuntime } from './session.js';
 import { print, printJson, tell, UsageError } from './terminal.js';
 
@@ -27,6 +29,7 @@ export function agent(task: string, flags: AgentFlags): Promise<void> {
     throw new UsageError(messageOf(error));
   }
   return withRuntime(flags, {}, async ({ runtime, stopping }) => {
+    recordHistory(runtime, historyOf(flags));
     const onEvent = (event: AgentEvent) => {
       const line = describe(event, internalsOf(runtime).redact);
       if (line) tell(printable(line));

@@ -31,7 +31,8 @@ export function showStatus(flags: SourceFlags & { timeout?: number }): Promise<v
 /** Names each server that is missing from a listing, and gives the exit code. */
 export function reportDownServers(registry: Registry): number {
   const down = downServers(registry);
-  for (const [name, { state, cause }] of down) tell(`The server "${name}" is ${state}. ${cause?.message ?? ''}`.trim());
+  for (const [name, { state, cause }] of down)
+    tell(`The server "${name}" is not ready (${state}). ${cause?.message ?? ''}`.trim());
   return down.length > 0 ? 1 : 0;
 }
 

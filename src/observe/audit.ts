@@ -18,7 +18,7 @@ export class AuditLog {
   write({ at, name, server, tool, caller, decision, durationMs, error }: CallEvent, args: unknown): void {
     const { file } = this.settings;
     const record = {
-      ...{ version: FORMAT_VERSION, at: new Date(at).toISOString(), name, server, tool, caller },
+      ...{ version: FORMAT_VERSION, at, name, server, tool, caller },
       ...{ decision: decision?.action, reason: decision?.reason, rule: decision?.rule },
       ...{ outcome: error?.code ?? 'ok', delivery: error?.delivery ?? 'answered', durationMs, arguments: args },
     };

@@ -43,7 +43,8 @@ export function createView(parts: Parts, scope: Scope, whole?: () => Registry): 
     snapshot,
     async settled({ timeoutMs = SETTLED_MS } = {}) {
       const missed = (await whenSettled(registry, scope, timeoutMs)).map(
-        ({ spec, status }) => `The required server "${spec.name}" is ${status.state}. ${status.cause?.message ?? ''}`,
+        ({ spec, status }) =>
+          `The required server "${spec.name}" is not ready (${status.state}). ${status.cause?.message ?? ''}`,
       );
       if (missed.length > 0) throw new Error(missed.join(' ').trim());
       return snapshot();

@@ -165,6 +165,8 @@ test('the page says when it has lost the gateway, and comes back with the earlie
   const { call } = await connect('modern', `${gateway.url}/mcp`);
   await call('desk__crash');
   await page.getByText('1 of them may have run').waitFor();
+  // A failed call is stored with the next transition.
+  await page.getByRole('heading', { name: '1 of 1 server is up' }).waitFor();
 
   gateway.child.kill('SIGSTOP');
   await page.getByRole('alert').getByText('The gateway cannot be reached.').waitFor();
