@@ -1,14 +1,17 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type RequestListener } from 'node:http';
-import { type AddressInfo, type Socket, Server as TcpServer } from 'node:net';
-import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
+import type { AddressInfo, Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { OpenGateway } from '../gateway.js';
 import { DRAIN_MS } from '../traffic.js';
+import { closePort } from './close-port.js';
 
 /** Longer than a load balancer keeps an idle connection, so that it never sends on one that is being closed. */
 const KEEP_ALIVE_MS = 95_000;
 /** How long idle connections stay open at the end, for a request that is already on its way. */
 const LINGER_MS = 300;
+/** How long a new connection gets for its first request, which a busy balancer may be slow to send. */
+const FIRST_REQUEST_MS = 2000;
 /** Kept back from the drain for telling clients and ending the servers. */
 const RESERVE_MS = 1500;
 
@@ -49,16 +52,13 @@ export async function listen(
     hub.draining = true;
     await Promise.all([sleep(hub.internals.config().gateway.drainDelayMs), hub.traffic.finishRunning(deadline)]);
 
-    // Closing resets the connections that still wait to be accepted, so it waits for a turn with none.
-    for (let before = -1; before !== accepted && Date.now() < deadline; ) {
-      before = accepted;
-      await setImmediate();
-      await setImmediate();
-    }
-    // The HTTP server's own close would also cut idle connections, with whatever is on its way over them.
-    const ended = new Promise((resolve) => TcpServer.prototype.close.call(server, resolve));
+    const ended = new Promise((resolve) => server.once('close', resolve));
+    await closePort(server, () => accepted, deadline);
+    const closedAt = Date.now();
+    const isAboutToAsk = () =>
+      Date.now() < closedAt + FIRST_REQUEST_MS && [...lastRequests.values()].includes(undefined);
     const endedWithin = (ms: number) => Promise.race([ended, sleep(ms, undefined, { ref: false })]);
-    for (let before = -1; (before !== arrivals || isUploading()) && Date.now() < deadline; ) {
+    for (let before = -1; (before !== arrivals || isUploading() || isAboutToAsk()) && Date.now() < deadline; ) {
       before = arrivals;
       await endedWithin(LINGER_MS);
     }
