@@ -37,7 +37,7 @@ export class Link implements Receiver {
   private session?: Session;
   private exchange?: Exchange;
   private handler?: Parameters<SessionContext['handle']>[0];
-  private readonly errands = new Set<Errand>();
+  private readonly errands: Errand[] = [];
   private onDrained: (() => void)[] = [];
   private readonly closing = new AbortController();
   private closed?: Promise<void>;
@@ -49,7 +49,7 @@ export class Link implements Receiver {
   }
 
   get running(): number {
-    return this.errands.size;
+    return this.errands.length;
   }
 
   async open(): Promise<Session> {
@@ -60,19 +60,21 @@ export class Link implements Receiver {
 
   /** Never rejects. Only for a link that is open. */
   async request(method: string, params: Params, errand: Errand, tool?: Tool): Promise<Reply> {
-    this.errands.add(errand);
+    this.errands.push(errand);
     const reply = await (this.session as Session).request(method, params, errand, tool);
-    this.errands.delete(errand);
+    this.errands[this.errands.indexOf(errand)] = this.errands.at(-1) as Errand;
+    this.errands.pop();
     this.usedAt = reply.fault ? performance.now() : this.heardAt;
     if (!reply.fault) this.answers++;
     else if (reply.fault.delivery === 'unknown') this.onDoubt?.();
-    if (this.errands.size === 0 && this.onDrained.length > 0) for (const resolve of this.onDrained.splice(0)) resolve();
+    if (this.errands.length === 0 && this.onDrained.length > 0)
+      for (const resolve of this.onDrained.splice(0)) resolve();
     return reply;
   }
 
   /** Resolves when no call is running. */
   drained(): Promise<void> {
-    return new Promise((resolve) => (this.errands.size === 0 ? resolve() : this.onDrained.push(resolve)));
+    return new Promise((resolve) => (this.errands.length === 0 ? resolve() : this.onDrained.push(resolve)));
   }
 
   close(hurry: boolean): Promise<void> {
@@ -139,7 +141,7 @@ export class Link implements Receiver {
 
   /** The calls that a message may be about. */
   private suspects(origin: Waiter | undefined): Errand[] {
-    return this.errands.has(origin as Errand) ? [origin as Errand] : [...this.errands];
+    return this.errands.includes(origin as Errand) ? [origin as Errand] : [...this.errands];
   }
 
   private noteChange(kinds: ListKind[]): void {

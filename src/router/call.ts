@@ -33,6 +33,9 @@ export class Call implements Errand {
   wasSent = false;
   /** It will be made again, so it is not reported. */
   isProvisional = false;
+  holdsSlot = false;
+  /** Its index among the running calls. */
+  place = -1;
   interrupted = false;
   interruption: Interruption | undefined = undefined;
   onInterrupt: (() => void) | undefined = undefined;

@@ -6,21 +6,22 @@ import { refusal } from './failure.js';
 /** The calls for one server: at most `maxConcurrent` run, and at most `maxQueued` more wait, in order. */
 export class Lane {
   admitted = 0;
-  readonly running = new Set<Call>();
+  running = 0;
   private readonly queue = new Map<Call, () => void>();
 
   constructor(public settings: Settings) {}
 
   /** Gives a promise only if the call has to wait. */
   takeSlot(call: Call): Promise<void> | undefined {
-    if (this.running.size < this.settings.maxConcurrent && this.queue.size === 0) return void this.running.add(call);
+    if (this.running < this.settings.maxConcurrent && this.queue.size === 0) return this.seat(call);
     const turn = new Promise<void>((resolve) => this.queue.set(call, resolve));
     return call.wait(`a free slot (maxConcurrent is ${this.settings.maxConcurrent})`, turn);
   }
 
   leave(call: Call): void {
     this.admitted--;
-    if (!this.running.delete(call)) this.queue.delete(call);
+    if (call.holdsSlot) this.running--;
+    else this.queue.delete(call);
     if (this.queue.size > 0) this.fillSlots();
   }
 
@@ -30,11 +31,16 @@ export class Lane {
     this.fillSlots();
   }
 
+  private seat(call: Call): undefined {
+    this.running++;
+    call.holdsSlot = true;
+  }
+
   private fillSlots(): void {
     for (const [next, proceed] of this.queue) {
-      if (this.running.size >= this.settings.maxConcurrent) break;
+      if (this.running >= this.settings.maxConcurrent) break;
       this.queue.delete(next);
-      this.running.add(next);
+      this.seat(next);
       proceed();
     }
   }
@@ -70,7 +76,7 @@ export class Lanes {
 
   load(): Load['servers'] {
     const loads = [...this.lanes].flatMap(([server, { running, admitted }]) =>
-      server === null ? [] : [[server, { running: running.size, queued: admitted - running.size }]],
+      server === null ? [] : [[server, { running, queued: admitted - running }]],
     );
     return Object.fromEntries(loads);
   }

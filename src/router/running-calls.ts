@@ -3,13 +3,14 @@ import type { Call } from './call.js';
 /** The calls under way, so that closing or a caller's signal can reach them. */
 export class RunningCalls {
   isClosing = false;
-  private readonly calls = new Set<Call>();
+  // Not a Set: one that keeps gaining and losing members keeps the garbage collector busy.
+  private readonly calls: Call[] = [];
   // Callers share one signal among many calls, and a listener for each would trip Node's leak warning.
   private readonly bySignal = new Map<AbortSignal, { calls: Set<Call>; abort(): void }>();
   private onEmpty?: () => void;
 
   add(call: Call): void {
-    this.calls.add(call);
+    call.place = this.calls.push(call) - 1;
     const { signal } = call.options;
     if (this.isClosing) call.interrupt('closed');
     else if (signal?.aborted) call.interrupt('cancelled');
@@ -17,14 +18,18 @@ export class RunningCalls {
   }
 
   remove(call: Call): void {
-    this.calls.delete(call);
+    const last = call.place < 0 ? undefined : this.calls.pop();
+    if (last && last !== call) {
+      last.place = call.place;
+      this.calls[call.place] = last;
+    }
     const { signal } = call.options;
     const group = signal && this.bySignal.get(signal);
     if (group?.calls.delete(call) && group.calls.size === 0) {
       signal?.removeEventListener('abort', group.abort);
       this.bySignal.delete(signal as AbortSignal);
     }
-    if (this.calls.size === 0) this.onEmpty?.();
+    if (this.calls.length === 0) this.onEmpty?.();
   }
 
   /** Refuses new calls, and resolves when the others have ended by themselves or by `interruptAll`. */
@@ -32,12 +37,12 @@ export class RunningCalls {
     this.isClosing = true;
     return new Promise((resolve) => {
       this.onEmpty = resolve;
-      if (this.calls.size === 0) resolve();
+      if (this.calls.length === 0) resolve();
     });
   }
 
   interruptAll(): void {
-    for (const call of this.calls) call.interrupt('closed');
+    for (const call of [...this.calls]) call.interrupt('closed');
   }
 
   private groupOf(signal: AbortSignal): Set<Call> {
