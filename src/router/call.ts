@@ -19,7 +19,7 @@ export class Call implements Errand {
   readonly peer: Peer | undefined;
   server: string | null = null;
   tool: ToolEntry | undefined = undefined;
-  args: unknown = undefined;
+  args: unknown;
   /** What the rules said, before any hook or person. */
   ruling: Explanation | undefined = undefined;
   decision: Explanation | undefined = undefined;
@@ -48,13 +48,14 @@ export class Call implements Errand {
   private pausedAt = 0;
   private controller: AbortController | undefined = undefined;
   private isOver = false;
-  private ownsArguments = false;
 
   constructor(
     readonly name: string,
+    args: unknown,
     readonly options: FaceOptions,
     readonly scope: Scope,
   ) {
+    this.args = ownCopy(args);
     this.caller = options.caller;
     this.peer = options.peer;
     // A gateway client's later round carries the answers to what the server asked.
@@ -115,24 +116,12 @@ export class Call implements Errand {
   wait<Value>(what: string, work: PromiseLike<Value>): Promise<Value> {
     this.waitingFor = what;
     this.hasWaited = true;
-    this.keepArguments();
     return new Promise((resolve, reject) => {
       const stop = () => reject(INTERRUPTED);
       work.then(resolve, reject);
       if (this.interrupted) stop();
       else this.onInterrupt = stop;
     });
-  }
-
-  /** For a call that cannot be sent at once, since its caller may go on to reuse the object. */
-  keepArguments(): void {
-    if (this.ownsArguments || this.wasSent) return;
-    this.ownsArguments = true;
-    try {
-      this.args = copyOf(this.args);
-    } catch {
-      // They are circular or too deep, and are refused when they are written as JSON.
-    }
   }
 
   warn(warning: string): void {
@@ -153,4 +142,14 @@ export class Call implements Errand {
 
 function expire(call: Call): void {
   call.interrupt('timeout');
+}
+
+/** The caller may go on to reuse its object before the call is sent. */
+function ownCopy(args: unknown): unknown {
+  try {
+    return copyOf(args);
+  } catch {
+    // They are circular or too deep, and are refused when they are written as JSON.
+    return args;
+  }
 }

@@ -18,7 +18,6 @@ export async function findTool(context: RouterContext, call: Call): Promise<Tool
   const slice = directory.serverOf(call.name);
   if (!slice) throw unknownTool(context, call);
   const server = slice.spec.name;
-  call.keepArguments();
 
   // A call that is bound to be refused neither wakes its server nor learns how that is doing.
   const listed = directory.find(call.name);

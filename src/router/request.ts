@@ -17,7 +17,7 @@ const RESULT_MEMBERS = new Map([
 ]);
 
 /** The way of a request for a prompt, a resource or a completion. It counts as a read-only use of the whole server. */
-export async function routeRequest(context: RouterContext, call: Call, server: string, params: Params) {
+export async function routeRequest(context: RouterContext, call: Call, server: string) {
   const { registry } = context;
   const method = call.name;
   let lane: Lane | undefined;
@@ -28,8 +28,6 @@ export async function routeRequest(context: RouterContext, call: Call, server: s
     if (call.interrupted) throw INTERRUPTED;
     if (!spec) throw refusal('unavailable', `There is no server named "${server}".`, 'Choose one that is configured.');
     call.server = server;
-    call.args = params;
-    call.keepArguments();
     call.startClock(spec.settings);
     lane = context.lanes.admit(server, spec.settings);
 

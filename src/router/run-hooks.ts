@@ -13,7 +13,6 @@ import { validateArguments } from './validate.js';
 
 /** A hook may block the call, make it ask, or change its arguments, which are then checked again. */
 export async function runBeforeHooks(context: RouterContext, call: Call, tool: ToolEntry): Promise<void> {
-  call.keepArguments();
   for (const hook of context.hooks.before) {
     if (!hook.applies(tool)) continue;
     const { block, ask, args } = await runHook(hook, call, tool);

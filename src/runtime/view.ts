@@ -82,14 +82,10 @@ export function createView(parts: Parts, scope: Scope, whole?: () => Registry): 
 function createInternals(parts: Parts, scope: Scope): Internals {
   const { router, observer, store, stateDir } = parts;
   const ownEntries = new WeakMap<BuiltinTool, ToolEntry>();
-  const newCall = (name: string, args: unknown, options: FaceOptions, within: Scope) => {
-    const call = new Call(String(name), options, within);
-    call.args = args ?? {};
-    return call;
-  };
-  const call: Internals['call'] = (name, args, options) => routeCall(router, newCall(name, args, options, scope));
+  const call: Internals['call'] = (name, args, options) =>
+    routeCall(router, new Call(String(name), args ?? {}, options, scope));
   const request: Internals['request'] = (server, method, params, options) =>
-    routeRequest(router, new Call(method, options, scope), server, params);
+    routeRequest(router, new Call(method, params, options, scope), server);
   return {
     ...{ store, stateDir, logger: parts.options.logger },
     config: () => parts.config,
@@ -97,7 +93,7 @@ function createInternals(parts: Parts, scope: Scope): Internals {
       isTracing() ? traceCall(parts, call, name, args, options) : call(name, args, options),
     callOwn(tool, args, options) {
       if (!ownEntries.has(tool)) ownEntries.set(tool, builtinEntry(tool, router.builtins));
-      return routeCall(router, newCall(tool.name, args, options, EVERYTHING), ownEntries.get(tool));
+      return routeCall(router, new Call(tool.name, args ?? {}, options, EVERYTHING), ownEntries.get(tool));
     },
     request: (...given) => (isTracing() ? traceOtherRequest(parts, request, ...given) : request(...given)),
     decisions: async () => (await explainAll(parts)).filter(({ tool }) => scope.hasTool(tool)),

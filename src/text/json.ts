@@ -21,8 +21,10 @@ export function freeze(value: unknown, depthLeft = MAX_DEPTH): boolean {
 /** Copies the plain objects and lists in a value. Anything else in it is shared. */
 export function copyOf(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(copyOf);
-  const isPlain = isObject(value) && [Object.prototype, null].includes(Object.getPrototypeOf(value));
-  return isPlain ? Object.fromEntries(Object.entries(value).map(([key, member]) => [key, copyOf(member)])) : value;
+  if (!isObject(value) || (Object.getPrototypeOf(value) ?? Object.prototype) !== Object.prototype) return value;
+  const copy = { ...value };
+  for (const key in copy) if (typeof copy[key] === 'object') copy[key] = copyOf(copy[key]);
+  return copy;
 }
 
 function sortKeys(_key: string, value: unknown): unknown {

@@ -33,19 +33,24 @@ test('an unknown name that is called during a refresh leaves later changes heard
 });
 
 test.each([
-  ['its server', {}, {}, false],
-  ['a slot', { maxConcurrent: 1 }, {}, true],
-  ['a hook', {}, { hooks: { before: [{ run() {} }] } }, true],
-])('a call that waits for %s keeps the arguments that it was given', async (_, settings, options, isReady) => {
-  const runtime = start({ mcpServers: { s: { ...localServer().entry, ...settings } } }, options);
-  if (isReady) await runtime.settled();
-  const args = { ids: [0] };
-  const calls = [1, 2, 3].map((id) => {
-    args.ids[0] = id;
-    return runtime.call('mcp__s__echo', args);
-  });
-  expect((await Promise.all(calls)).map(textOf)).toEqual(['{"ids":[1]}', '{"ids":[2]}', '{"ids":[3]}']);
-});
+  ['its server', { isEarly: true }],
+  ['a slot', { settings: { maxConcurrent: 1 } }],
+  ['a hook', { options: { hooks: { before: [{ run() {} }] } } }],
+  ['its HTTP request', { isRemote: true }],
+])(
+  'a call that waits for %s keeps the arguments that it was given',
+  async (_, { settings, options, isEarly, isRemote }) => {
+    const entry = isRemote ? { url: (await httpServer()).url } : localServer().entry;
+    const runtime = start({ mcpServers: { s: { ...entry, ...settings } } }, options);
+    if (!isEarly) await runtime.settled();
+    const args = { ids: [0] };
+    const calls = [1, 2, 3].map((id) => {
+      args.ids[0] = id;
+      return runtime.call('mcp__s__echo', args);
+    });
+    expect((await Promise.all(calls)).map(textOf)).toEqual(['{"ids":[1]}', '{"ids":[2]}', '{"ids":[3]}']);
+  },
+);
 
 test('a hook that runs after a call can call the same server, however few its slots', async () => {
   const entry = { ...localServer((server) => server.tool('note')).entry, maxConcurrent: 1 };
