@@ -79,11 +79,7 @@ export const connectionMachine = connectionSetup.createMachine({
           },
           initial: 'queued',
           states: {
-            queued: {
-              on: {
-                OPENED: { target: 'opening', actions: { type: 'note', params: ({ event }) => ({ pid: event.pid }) } },
-              },
-            },
+            queued: { on: { OPENED: { target: 'opening', actions: 'noteOpening' } } },
             opening: { after: { connectTimeout: { target: '#connection.failed', actions: 'noteTimeout' } } },
           },
         },

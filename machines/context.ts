@@ -21,6 +21,7 @@ export interface Context {
   justAuthenticated: boolean;
 
   connections: number;
+  openedAt: number;
   connectedAt?: number;
   failures: number;
   connectTimeouts: number;
@@ -57,6 +58,7 @@ export function initialContext(ports: Ports): Context {
     wanted: false,
     silent: false,
     connections: 0,
+    openedAt: 0,
     connectTimeouts: 0,
     dirty: false,
     listedAt: 0,
@@ -66,8 +68,10 @@ export function initialContext(ports: Ports): Context {
 }
 
 export function afterConnecting(context: Context, listing: Listing): Partial<Context> {
+  const neededLonger = context.ports.now() - context.openedAt >= context.ports.plan().connectTimeoutMs;
   return {
     ...afterListing(context, listing),
+    connectTimeouts: neededLonger ? context.connectTimeouts : 0,
     cause: undefined,
     attempted: true,
     justAuthenticated: false,

@@ -47,6 +47,9 @@ export const connectionSetup = setup({
   actions: {
     note: assign((_, change: Partial<Context>) => change),
     startAfresh: assign((_, change: Partial<Context>) => ({ ...FRESH_START, ...change })),
+    noteOpening: assign(({ context, event }) =>
+      event.type === 'OPENED' ? { pid: event.pid, openedAt: context.ports.now() } : {},
+    ),
     noteConnection: assign(({ context, event }) => (event.type === 'CONNECTED' ? afterConnecting(context, event) : {})),
     countConnection: assign(({ context }) => ({ connections: context.connections + 1 })),
     noteListing: assign(({ context }, listing: Partial<Listing>) => afterListing(context, listing)),

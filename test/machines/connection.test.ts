@@ -80,6 +80,26 @@ test('the time to connect doubles after each timeout, up to five minutes', () =>
   expect(deadlines).toEqual([30, 60, 120, 240, 300, 300]);
 });
 
+test.each([
+  [1000, 30],
+  [45_000, 60],
+])('after a timeout and then a start of %i ms, the time to connect is %i s', (startMs, seconds) => {
+  const world = simulate();
+  const timeOut = () => {
+    world.tell({ type: 'OPENED' });
+    while (world.published.status.state === 'connecting') world.clock.increment(30_000);
+    return Number(world.published.status.cause.message) / 1000;
+  };
+  timeOut();
+  world.backOff();
+  world.tell({ type: 'OPENED' });
+  world.clock.increment(startMs);
+  world.connect();
+  world.lose();
+  world.backOff();
+  expect(timeOut()).toBe(seconds);
+});
+
 test('steady calls do not spin a server that dies after each handshake', () => {
   const world = simulate();
   for (let ms = 0; ms < 60_000; ms += 10) {
