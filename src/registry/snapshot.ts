@@ -1,10 +1,10 @@
-import type { Registry, ToolEntry } from '../contract/registry.js';
+import type { Registry, ServerStatus, ToolEntry } from '../contract/registry.js';
 import type { Permissions } from '../policy/permissions.js';
-import type { Scope } from '../policy/scope.js';
+import { EVERYTHING, type Scope } from '../policy/scope.js';
 import { freeze } from '../text/json.js';
-import { compareNames } from '../text/names.js';
+import { callableName, compareNames } from '../text/names.js';
 import type { Directory } from './directory.js';
-import type { Slice } from './slice.js';
+import { entryOf, type Slice } from './slice.js';
 
 const EMPTY: Registry = {
   ...{ revision: 0, toolsRevision: 0, servers: {} },
@@ -20,6 +20,7 @@ export class SnapshotBuilder {
   private lastPermissions?: Permissions;
   private visible = new WeakMap<Slice['entries'], ToolEntry[]>();
   private reach = new WeakMap<Slice['spec'], 'none' | 'tools' | 'whole'>();
+  private readonly statuses = new WeakMap<ServerStatus, ServerStatus>();
 
   constructor(
     private readonly directory: Directory,
@@ -43,7 +44,7 @@ export class SnapshotBuilder {
     this.last = Object.freeze({
       revision,
       toolsRevision: this.last.toolsRevision + Number(tools !== this.last.tools),
-      servers: Object.freeze(Object.fromEntries(slices.map(({ spec, status }) => [spec.name, status]))),
+      servers: Object.freeze(Object.fromEntries(slices.map((slice) => [slice.spec.name, this.statusOf(slice)]))),
       tools,
       prompts: offered('prompts'),
       resources: offered('resources'),
@@ -60,6 +61,21 @@ export class SnapshotBuilder {
       this.reach.set(spec, reach);
     }
     return reach;
+  }
+
+  /** A held tool shows its definition, which a view may see only if the tool is in it. */
+  private statusOf({ spec: { name: server }, status }: Slice): ServerStatus {
+    if (!status.held || this.scope === EVERYTHING) return status;
+    if (!this.statuses.has(status)) {
+      const { held, ...rest } = status;
+      const own = held.filter(({ current }) =>
+        this.scope.hasTool(entryOf(callableName(server, current.name), server, current)),
+      );
+      const narrowed = own.length > 0 ? { ...rest, held: own } : rest;
+      freeze(narrowed);
+      this.statuses.set(status, narrowed);
+    }
+    return this.statuses.get(status) as ServerStatus;
   }
 
   private toolsOf(slices: Slice[], permissions: Permissions): ToolEntry[] {

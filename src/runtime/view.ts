@@ -1,5 +1,5 @@
 import type { RuntimeEvent } from '../contract/events.js';
-import { type FaceOptions, INTERNALS, type Internals } from '../contract/internals.js';
+import { INTERNALS, type Internals } from '../contract/internals.js';
 import type { BuiltinTool, CallOptions } from '../contract/options.js';
 import type { Outcome } from '../contract/outcome.js';
 import type { Registry, ToolEntry } from '../contract/registry.js';

@@ -54,6 +54,15 @@ test('the command that a held call names works without the config that the serve
   await untilListed(runtime, 'mcp__s__write');
 });
 
+test('a view is shown a held tool only if that tool is in it', async () => {
+  const { open, write } = await pinned();
+  write('project/text', 'Changed.');
+  const runtime = await open();
+  expect(heldBy(runtime.view({ allow: ['mcp__s__write'] }))).toEqual(['write']);
+  expect(heldBy(runtime.view({ allow: ['mcp__s__read'] }))).toEqual([]);
+  expect(heldBy(runtime.view({ deny: ['mcp__s__write'] }))).toEqual([]);
+});
+
 test('a lazy server whose tool changed while it was idle does not run it', async () => {
   const { open, write } = await pinned({ lazy: true });
   write('project/text', 'Changed.');
