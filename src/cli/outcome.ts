@@ -7,11 +7,18 @@ export function reportOutcome<Result>(
   asJson: boolean | undefined,
   show: (result: Result) => void,
 ): number {
-  if (asJson) printJson(outcome);
-  else {
-    for (const warning of outcome.warnings ?? []) tell(`warning: ${warning}`);
-    if (outcome.ok) show(outcome.result);
-    else tell(`${outcome.error.code}: ${outcome.error.message}`);
+  try {
+    if (asJson) printJson(outcome);
+    else printOutcome(outcome, show);
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error;
+    throw new Error('The server answered, but its result is too large or too deeply nested to print.');
   }
   return outcome.ok ? 0 : 1;
+}
+
+function printOutcome<Result>(outcome: Outcome<Result>, show: (result: Result) => void): void {
+  for (const warning of outcome.warnings ?? []) tell(`warning: ${warning}`);
+  if (outcome.ok) show(outcome.result);
+  else tell(`${outcome.error.code}: ${outcome.error.message}`);
 }

@@ -80,3 +80,16 @@ test('watch prints one line per transition in a pipe, and stops cleanly', async 
   child.kill('SIGINT');
   expect(await ended).toMatchObject({ code: 0, stderr: '' });
 });
+
+test('call says that the server answered when the result is too deep to print', async () => {
+  const s = stdioServer((server) =>
+    server.tool('deep', (_args, { id }) => {
+      const deep = '['.repeat(20_000) + ']'.repeat(20_000);
+      console.log(`{"jsonrpc":"2.0","id":${id},"result":{"content":[],"structuredContent":{"deep":${deep}}}}`);
+      return server.never();
+    }),
+  );
+  const { code, stdout, stderr } = await runCli(['call', 'mcp__s__deep', '--json', ...configured({ s })]);
+  expect([code, stdout]).toEqual([1, '']);
+  expect(stderr).toContain('The server answered, but its result is too large or too deeply nested to print.');
+});
