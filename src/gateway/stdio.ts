@@ -51,15 +51,17 @@ export function serveStreams(hub: Hub, input: Readable, output: Writable, isOnly
       void session.finish().then(close);
     }
     hub.traffic.streams.add(stream);
-    input.on('data', read).once('end', finish).on('error', close);
-    output.on('error', close);
+    input.on('data', read).once('end', finish).on('error', close).resume();
+    // A stream that is destroyed neither ends nor fails.
+    input.once('close', () => input.readableEnded || close());
+    output.on('error', close).once('close', close);
   });
 }
 
 function channelTo(output: Writable, input: Readable): Channel {
   const resume = () => input.listenerCount('data') > 0 && input.resume();
   function send(message: object): boolean {
-    if (output.writableLength > MAX_UNREAD_BYTES) input.destroy(new Error('The client does not read.'));
+    if (output.writableLength > MAX_UNREAD_BYTES) input.destroy(new Error('The client does not read its replies.'));
     if (!output.writable || input.errored) return false;
     output.write(`${JSON.stringify(message)}\n`);
     if (output.writableLength > BACKLOG_BYTES && output.writableNeedDrain && !input.isPaused()) {

@@ -7,6 +7,7 @@ import { createGateway } from 'mcp-signalbox';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { connect, desk, mountOnce, said, send, TOKEN, wireClient } from '../fixtures/gateway/clients.js';
 import { fixture, launch, start, untilState } from '../fixtures/harness.js';
+import { gate } from '../fixtures/servers.js';
 
 const LONG_NAME = 'a_tool_whose_name_fits_the_library_but_not_the_client';
 
@@ -14,13 +15,10 @@ const LONG_NAME = 'a_tool_whose_name_fits_the_library_but_not_the_client';
 function gated(tool) {
   const server = new McpServer({ name: 'gated', version: '1.0.0' });
   server.registerTool(tool, {}, () => ({ content: [{ type: 'text', text: `${tool} ran` }] }));
-  let open = () => {};
-  const gate = new Promise((resolve) => {
-    open = resolve;
-  });
+  const opened = gate();
   return {
-    open,
-    entry: { type: 'sdk', instance: { connect: (transport) => gate.then(() => server.connect(transport)) } },
+    open: opened.open,
+    entry: { type: 'sdk', instance: { connect: (transport) => opened.then(() => server.connect(transport)) } },
   };
 }
 
@@ -93,6 +91,22 @@ test('a pair of streams is served to its end, past lines that are malformed', as
     { id: 2, result: { tools: [] } },
   ]);
 });
+
+test.each([0, 1])(
+  'a pair of streams is let go when one is destroyed (%i), and its call is cancelled',
+  async (which) => {
+    const running = gate();
+    const run = (_args, { signal }) => new Promise(() => running.open(signal));
+    const runtime = start({}, { builtins: [{ name: 'wait', description: '', inputSchema: { type: 'object' }, run }] });
+    const streams = [new PassThrough().pause(), new PassThrough()] as const;
+    const served = (await createGateway(runtime)).serve(...streams);
+    streams[0].write('{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"wait"}}\n');
+    const signal = await running;
+    streams[which].destroy();
+    await served;
+    await expect.poll(() => signal.aborted).toBe(true);
+  },
+);
 
 test('a client on streams that does not read is not read from, and loses no reply', async () => {
   const run = vi.fn(() => ({ content: [{ type: 'text', text: 'x'.repeat(600_000) }] }));
