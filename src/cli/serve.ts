@@ -4,14 +4,17 @@ import type { Runtime } from '../contract/runtime.js';
 import { isLoopback } from '../gateway/http/guards.js';
 import { Hub } from '../gateway/hub.js';
 import { serveStreams } from '../gateway/stdio.js';
-import { DRAIN_MS } from '../gateway/traffic.js';
+import { DRAIN_MS, RESERVE_MS } from '../gateway/traffic.js';
 import { recordHistory } from '../observe/history/recorder.js';
 import type { ServeFlags } from './commands/gateway.js';
 import { historyOf } from './history.js';
 import { OwnEntries } from './own-entries.js';
 import { withRuntime } from './session.js';
-import { UsageError } from './terminal.js';
+import { tell, UsageError } from './terminal.js';
 import { printTransitions } from './transitions.js';
+
+/** For the last lines of the history and of stderr. */
+const LAST_WRITES_MS = 500;
 
 export async function serve(flags: ServeFlags): Promise<void> {
   const { http } = flags;
@@ -20,23 +23,32 @@ export async function serve(flags: ServeFlags): Promise<void> {
   }
   const ownEntries = new OwnEntries(http);
   const adjust = ownEntries.adjust.bind(ownEntries);
-  return withRuntime(flags, { longRunning: true, drainMs: 0, interactive: false, adjust }, async (session) => {
+  let exitAt: number | undefined;
+  await withRuntime(flags, { longRunning: true, drainMs: 0, interactive: false, adjust }, async (session) => {
     const { runtime } = session;
     internalsOf(runtime).expectPeers();
     ownEntries.follow(runtime);
     recordHistory(runtime, historyOf(flags));
     printTransitions(runtime.events$, (line) => process.stderr.write(`${line}\n`));
     const stopped = session.stopping.aborted ? Promise.resolve() : once(session.stopping, 'abort');
+    void stopped.then(() => {
+      exitAt ??= Date.now() + DRAIN_MS;
+    });
     if (http) await (await import('./serve-http.js')).serveHttp(runtime, http, flags, ownEntries, stopped);
-    else await serveStdio(runtime, flags, stopped);
+    else if ((await serveStdio(runtime, flags, stopped)) === 'gone') exitAt = Date.now();
     return 0;
   });
+  // Output that nobody reads would keep the process alive for ever.
+  if (exitAt !== undefined) setTimeout(() => process.exit(), Math.max(LAST_WRITES_MS, exitAt - Date.now())).unref();
 }
 
-async function serveStdio(runtime: Runtime, flags: ServeFlags, stopped: Promise<unknown>): Promise<void> {
+async function serveStdio(runtime: Runtime, flags: ServeFlags, stopped: Promise<unknown>): Promise<'gone' | 'done'> {
   const hub = new Hub(runtime, flags);
   const served = serveStreams(hub, process.stdin, process.stdout, true);
-  await Promise.race([served, stopped.then(() => hub.traffic.close(Date.now() + DRAIN_MS))]);
+  await Promise.race([served, stopped.then(() => hub.traffic.close(Date.now() + DRAIN_MS - RESERVE_MS))]);
   await served;
+  const { errored } = process.stdin;
+  if (errored) tell(`Shutting down: ${errored.message}`);
   process.stdin.destroy();
+  return errored ? 'gone' : 'done';
 }

@@ -2,6 +2,8 @@ import { setImmediate } from 'node:timers/promises';
 import { LONGEST_TIMER_MS } from '../contract/timers.js';
 
 export const DRAIN_MS = 30_000;
+/** Kept back from a command's drain for telling clients and ending the servers. */
+export const RESERVE_MS = 1500;
 
 /** How long aborted calls get to tell their clients. */
 const LAST_WORD_MS = 1000;

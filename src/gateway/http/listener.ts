@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type RequestListener } from 'node:h
 import type { AddressInfo, Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { OpenGateway } from '../gateway.js';
-import { DRAIN_MS } from '../traffic.js';
+import { DRAIN_MS, RESERVE_MS } from '../traffic.js';
 import { closePort } from './close-port.js';
 
 /** Longer than a load balancer keeps an idle connection, so that it never sends on one that is being closed. */
@@ -12,8 +12,6 @@ const KEEP_ALIVE_MS = 95_000;
 const LINGER_MS = 300;
 /** How long a new connection gets for its first request, which a busy balancer may be slow to send. */
 const FIRST_REQUEST_MS = 2000;
-/** Kept back from the drain for telling clients and ending the servers. */
-const RESERVE_MS = 1500;
 
 export interface Listener {
   port: number;
