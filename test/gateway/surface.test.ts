@@ -125,6 +125,20 @@ test('a client on streams that does not read is not read from, and loses no repl
   expect((await replies).trim().split('\n')).toHaveLength(20);
 });
 
+test('a resource can be watched again after its server was removed and put back', async () => {
+  const config = { mcpServers: { desk: desk('legacy') }, permissions: { default: 'allow' } };
+  const { url, runtime } = await mountOnce(config);
+  const client = await wireClient('legacy', `${url}/mcp`);
+  const [{ messages }, uri] = [await client.listen(), 'desk://hours'];
+  await client.request('resources/subscribe', { uri });
+  await runtime.configure({});
+  await runtime.configure(config);
+  await untilState(runtime, 'desk', 'ready');
+  await client.request('resources/subscribe', { uri });
+  await expect.poll(async () => said(await client.call('desk__touch', { uri }))).toBe('true');
+  await expect.poll(() => messages.map(({ params }) => params?.uri)).toContain(uri);
+});
+
 test('deferred tools are found by search and called through one tool, under their own rules', async () => {
   const mcpServers = { desk: { ...desk('legacy'), alwaysLoad: ['count'] } };
   const { url } = await mountOnce(

@@ -27,6 +27,8 @@ export class ResourceWatches {
         refusal = error;
         this.#watches.delete(shown);
       },
+      // Its server has been removed, and may come back.
+      complete: () => this.#watches.delete(shown),
     });
     if (refusal) throw invalidParams(refusal.message);
     this.#watches.set(shown, watch);
