@@ -7,7 +7,7 @@ import { createGateway } from 'mcp-signalbox';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { connect, desk, mountOnce, said, send, TOKEN, wireClient } from '../fixtures/gateway/clients.js';
 import { fixture, launch, start, untilState } from '../fixtures/harness.js';
-import { gate } from '../fixtures/servers.js';
+import { gate, localServer } from '../fixtures/servers.js';
 
 const LONG_NAME = 'a_tool_whose_name_fits_the_library_but_not_the_client';
 
@@ -137,6 +137,13 @@ test('a resource can be watched again after its server was removed and put back'
   await client.request('resources/subscribe', { uri });
   await expect.poll(async () => said(await client.call('desk__touch', { uri }))).toBe('true');
   await expect.poll(() => messages.map(({ params }) => params?.uri)).toContain(uri);
+});
+
+test('a null in place of structured content does not stand in for the content', async () => {
+  const content = [{ type: 'text', text: 'done' }];
+  const { entry } = localServer((server) => server.tool('nulls', () => ({ content, structuredContent: null })));
+  const { url } = await mountOnce({ mcpServers: { s: entry } });
+  expect(await (await connect('legacy', `${url}/mcp`)).call('s__nulls')).toEqual({ content });
 });
 
 test('deferred tools are found by search and called through one tool, under their own rules', async () => {

@@ -67,6 +67,8 @@ function failure({ code, delivery, message }: CallError): CallToolResult {
 function withObjectOutput(result: CallToolResult): CallToolResult {
   const value = result.structuredContent;
   if (value === undefined || isObject(value)) return result;
+  // Some servers write null for what is absent, and a client may show structured content in place of the rest.
+  if (value === null && result.content?.length) return { ...result, structuredContent: undefined };
   const wrapped = { ...result, structuredContent: { result: value } };
   return result.content?.some(({ type }) => type === 'text') ? wrapped : withText(wrapped, JSON.stringify(value));
 }
