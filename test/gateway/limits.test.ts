@@ -114,6 +114,16 @@ test('a batch is answered as one', async () => {
   expect(replies.toSorted((a, b) => a.id - b.id)).toMatchObject([{ result: {} }, { error: { code: -32601 } }]);
 });
 
+test('a result that cannot be written says that the call may have run, also in a batch', async () => {
+  const nested = JSON.parse(`${'['.repeat(50_000)}${']'.repeat(50_000)}`);
+  const url = await limited({}, [builtin('deep', () => ({ content: [], structuredContent: { nested } }))]);
+  const { headers } = await wireClient('legacy', url);
+  const call = { jsonrpc: '2.0', id: 1, method: 'tools/call', params: { name: 'deep' } };
+  const failure = { id: 1, error: { message: expect.stringContaining('may have run') } };
+  expect(await (await send(url, { headers, body: call })).done).toMatchObject(failure);
+  expect(await (await send(url, { headers, body: [call] })).done).toMatchObject([failure]);
+});
+
 test('a stateless gateway serves an older client without a session, and hanging up cancels', async () => {
   const signals = [];
   const wait = builtin('wait', (_args, context) => {

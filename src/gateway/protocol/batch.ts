@@ -1,5 +1,5 @@
 import type { Channel } from './exchange.js';
-import { isRequest, type Message } from './rpc.js';
+import { type Id, isRequest, type Message, unwritableReply } from './rpc.js';
 
 /** Hands on each message. The replies to a batch go back together, when the last is ready. */
 export function eachMessage(
@@ -18,7 +18,12 @@ export function eachMessage(
     offer: (message) => channel.offer(message),
     end(reply) {
       if (reply) replies.push(reply);
-      if (--open === 0) channel.end(replies.length > 0 ? replies : undefined);
+      if (--open > 0) return;
+      try {
+        channel.end(replies.length > 0 ? replies : undefined);
+      } catch (error) {
+        channel.end(replies.map((lost) => unwritableReply((lost as { id: Id }).id, error)));
+      }
     },
   };
   for (const message of messages) receive(message, collector);

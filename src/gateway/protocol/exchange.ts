@@ -1,7 +1,7 @@
 import type { LoggingMessageNotificationParams, Progress } from '@modelcontextprotocol/client';
 import { isTracing, traceServed } from '../../observe/tracing.js';
 import type { Traffic } from '../traffic.js';
-import { errorReply, type Fields, type Id, metaOf, notification, type RpcRequest } from './rpc.js';
+import { errorReply, type Fields, type Id, metaOf, notification, type RpcRequest, unwritableReply } from './rpc.js';
 
 /** The way back to a client. */
 export interface Channel {
@@ -75,8 +75,11 @@ export class Exchange {
 
   #end(reply?: object): void {
     if (this.#over) return;
-    // A reply that cannot be serialised throws here, and its error is then sent in its place.
-    this.channel.end(reply);
+    try {
+      this.channel.end(reply);
+    } catch (error) {
+      this.channel.end(unwritableReply(this.id, error));
+    }
     this.#over = true;
   }
 }

@@ -65,6 +65,12 @@ export const errorReply = (id: Id | null | undefined, error: unknown) => ({
   error: errorBody(error),
 });
 
+/** Stands in for a reply that is too deep or too long to be written. */
+export function unwritableReply(id: Id, error: unknown) {
+  const message = `The reply cannot be passed on (${messageOf(error)}). The request may have run: check before you repeat it.`;
+  return errorReply(id, new RpcError(CODE.internal, message));
+}
+
 export const notification = (method: string, params?: object) => ({ jsonrpc: '2.0', method, params });
 
 export const isRequest = (message: Message): message is RpcRequest =>
