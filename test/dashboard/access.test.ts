@@ -1,8 +1,9 @@
+import { pathToFileURL } from 'node:url';
 import { createGateway } from 'mcp-signalbox';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { act, get } from '../fixtures/dashboard/page-client.js';
-import { ADMIN_TOKEN, launchGateway, mountOnce, send, TOKEN } from '../fixtures/gateway/clients.js';
-import { start } from '../fixtures/harness.js';
+import { ADMIN_TOKEN, launchGateway, mountOnce, send, TOKEN, TOKEN_ENV } from '../fixtures/gateway/clients.js';
+import { fixture, start } from '../fixtures/harness.js';
 
 const SCRAPER = 'metrics-token-for-tests';
 const READS = ['/', '/metrics', '/api/status', '/api/history', '/api/dashboard/updates', '/api/dashboard/server'];
@@ -27,6 +28,19 @@ test('the printed code signs in once, and its session opens no MCP endpoint and 
   expect((await send(`${url}/mcp`, { token: session, body: {} })).status).toBe(401);
 });
 
+test('the printed code is good for ten minutes', async () => {
+  const env = { ...TOKEN_ENV, NODE_OPTIONS: `--import ${pathToFileURL(fixture('gateway/skipping-clock.js'))}` };
+  const { url, output, child, waitFor } = await launchGateway({ mcpServers: {} }, [], env);
+  const link = new URL(output.stderr.match(/Dashboard +(\S+)/)[1]);
+  child.stdin.write('540000\n');
+  await waitFor(/skipped 540000/, 'stderr');
+  expect((await fetch(link)).status).toBe(200);
+  child.stdin.write('60000\n');
+  await waitFor(/skipped 60000/, 'stderr');
+  expect((await fetch(link)).status).toBe(401);
+  expect(await sessionFor(url, link.searchParams.get('code'))).toBeUndefined();
+});
+
 test('a session ends after a week, cannot be lengthened, and holds only with its admin token', async () => {
   const { url } = await mountOnce({ mcpServers: {} });
   const session = await sessionFor(url, ADMIN_TOKEN);
@@ -38,6 +52,16 @@ test('a session ends after a week, cannot be lengthened, and holds only with its
   onTestFinished(() => void vi.useRealTimers());
   vi.setSystemTime(Date.now() + 7 * 86_400_000 + 1);
   expect(await statusAt(url)).toBe(401);
+});
+
+test.each(['/api/dashboard/updates', '/api/events'])('%s stops when its session ends', async (path) => {
+  const { url, runtime } = await mountOnce({ mcpServers: {} });
+  const { response, done } = await send(url + path, { method: 'GET', token: await sessionFor(url, ADMIN_TOKEN) });
+  onTestFinished(() => void vi.useRealTimers());
+  vi.setSystemTime(Date.now() + 7 * 86_400_000 + 1);
+  await runtime.call('after_the_end');
+  expect(JSON.stringify(await done)).not.toContain('after_the_end');
+  expect(response.complete).toBe(true);
 });
 
 test("no client's token opens anything here, and the scrape token opens /metrics alone", async () => {

@@ -22,8 +22,14 @@ export class AdminAccess {
     const given = bearerOf(request) ?? '';
     if (audience === 'anyone' || isSame(given, this.#tokens.admin.value)) return true;
     if (audience === 'metrics' && isSame(given, this.#tokens.metrics?.value)) return true;
-    const expiresAt = Number(SESSION.exec(given)?.[1]);
+    const expiresAt = expiryOf(given);
     return expiresAt > Date.now() && isSame(given, this.#session(expiresAt));
+  }
+
+  /** When a request that was admitted loses its rights. Only a session's do end. */
+  endOf(request: IncomingMessage): number {
+    const given = bearerOf(request) ?? '';
+    return isSame(given, this.#tokens.admin.value) ? Number.POSITIVE_INFINITY : expiryOf(given);
   }
 
   /** A code for one sign-in. It replaces any earlier one. */
@@ -51,4 +57,5 @@ export class AdminAccess {
   }
 }
 
+const expiryOf = (session: string) => Number(SESSION.exec(session)?.[1]);
 const isSame = (given: string, secret: string | undefined) => !!secret && digestOf(given) === digestOf(secret);

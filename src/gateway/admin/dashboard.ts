@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { messageOf } from '../../text/printable.js';
 import { HttpError, sendJson } from '../http/respond.js';
 import { readBody } from './body.js';
-import { openEventStream, whileOpen } from './event-stream.js';
+import { openEventStream, openFeed, whileOpen } from './event-stream.js';
 import type { AdminRequest, Route } from './routes.js';
 
 const server = z.string();
@@ -43,11 +43,10 @@ function action<Shape extends z.ZodRawShape>(
 }
 
 function serveUpdates(request: AdminRequest): void {
-  const { access, dashboard, response } = request;
-  const send = openEventStream(response);
+  const { dashboard, response } = request;
+  const send = openFeed(request);
   const stop = dashboard.follow(
-    // A session that runs out must not go on reading.
-    (update) => (access.admits(request.request, 'admin') ? send('update', update) : response.end()),
+    (update) => send('update', update),
     () => response.writableNeedDrain,
   );
   whileOpen(request, stop);

@@ -18,6 +18,13 @@ export function openEventStream(response: ServerResponse): (name: string, data: 
   return (name, data) => write(`event: ${name}\ndata: ${JSON.stringify(data)}\n\n`);
 }
 
+/** The same for a stream with no end of its own: a session that runs out must not go on reading. */
+export function openFeed({ access, request, response }: AdminRequest): (name: string, data: unknown) => void {
+  const send = openEventStream(response);
+  const endsAt = access.endOf(request);
+  return (name, data) => (Date.now() < endsAt ? send(name, data) : response.end());
+}
+
 /** Has a shutdown end this response, and calls `onClose` however it ends. */
 export function whileOpen({ hub, response }: AdminRequest, onClose: () => void): void {
   const stream = { abort: () => response.end() };
