@@ -92,3 +92,9 @@ test('as middleware, the gateway leaves / to the app', async () => {
   gateway.handle({ url: '/', headers: {} }, {}, next);
   expect(next).toHaveBeenCalledOnce();
 });
+
+test('an MCP client that is given the address of the page is sent to /mcp, not for the admin token', async () => {
+  const { url } = await mountOnce({ mcpServers: {} });
+  const { status, done } = await send(url, { body: { jsonrpc: '2.0', id: 1, method: 'initialize' } });
+  expect([status, (await done).error.message]).toEqual([405, expect.stringContaining('connect to /mcp')]);
+});

@@ -24,6 +24,9 @@ export function mountAdmin(hub: Hub, tokens: Tokens) {
       const routes = ROUTES.filter((route) => route.path === path);
       if (routes.length === 0) throw new HttpError(404, 'Nothing is here. MCP clients connect to /mcp.');
       const route = routes.find(({ method }) => method === request.method);
+      // A client that was given the bare address must not be told to send the admin token.
+      if (!route && path === '/')
+        throw new HttpError(405, 'This is the dashboard. MCP clients connect to /mcp.', { allow: 'GET' });
       if (!access.admits(request, route?.audience ?? 'admin')) throw unauthorized(request, ADMIN_TOKEN);
       if (!route) throw methodNotAllowed(routes.map(({ method }) => method));
       response.setHeader('cache-control', 'no-store').setHeader('x-content-type-options', 'nosniff');
