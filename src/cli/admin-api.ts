@@ -15,7 +15,7 @@ export async function adminApi(url: string, closing: AbortSignal) {
     throw new UsageError("--url takes a gateway's address, such as http://127.0.0.1:7411.");
   }
   const { origin, pathname } = new URL(written);
-  const base = `${origin}${pathname.replace(/\/mcp(\/[^/]*)?$|\/$/, '')}/api`;
+  const base = `${origin}${pathname.replace(/(\/mcp(\/[^/]+)?)?\/?$/, '')}/api`;
   const token = await findToken(ADMIN_TOKEN, defaultStateDir());
   if (!token) throw new UsageError(`--url needs the gateway's admin token. Set ${ADMIN_TOKEN.variable}.`);
 

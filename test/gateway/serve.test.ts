@@ -135,7 +135,7 @@ test('status, tools, call and watch work on a running gateway', async () => {
   const watch = launchCli(['watch', '--url', `${gateway.url}/mcp`]);
   const [status, tools, call, denied, stranger] = await Promise.all([
     remote('status', '--json'),
-    remote('tools'),
+    runCli(['tools', '--url', `${gateway.url}/mcp/desk/`]),
     remote('call', 'mcp__desk__echo', 'message=hi'),
     remote('call', 'mcp__desk__inspect'),
     runCli(['status', '--url', gateway.url], { env: { SIGNALBOX_ADMIN_TOKEN: 'wrong' } }),
