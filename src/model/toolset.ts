@@ -1,5 +1,6 @@
 import type { CallOptions } from '../contract/options.js';
 import type { View } from '../contract/runtime.js';
+import { isObject } from '../text/json.js';
 import { Dispatcher } from './dispatcher.js';
 import type { Provider, ProviderCall, ProviderResult, ProviderTool } from './providers/types.js';
 
@@ -21,7 +22,10 @@ export interface ToolsetOptions<P extends Provider = Provider> {
 export interface Toolset<P extends Provider = Provider> {
   /** The definitions for the next request. They are the same, byte for byte, until the surface changes. */
   tools(): ProviderTool<P>[];
-  /** Runs a model's call. A failure becomes a result that tells the model what happened. */
+  /**
+   * Runs a model's call. A failure becomes a result that tells the model what happened.
+   * Rejects only if `call` is not in this provider's shape.
+   */
   dispatch(call: ProviderCall<P>, options?: Omit<CallOptions, 'caller'>): Promise<ProviderResult<P>>;
 }
 
@@ -32,6 +36,9 @@ export function createToolset<P extends Provider>(view: View, options: ToolsetOp
   return {
     tools: () => dispatcher.tools(),
     async dispatch(call, callOptions) {
+      if (!isObject(call) || !format.isCall(call)) {
+        throw new TypeError(`A toolset for ${options.provider} dispatches ${format.callShape}.`);
+      }
       const { answer } = await dispatcher.answer(format.read(call), callOptions);
       return format.answer(call, answer);
     },

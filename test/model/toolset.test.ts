@@ -119,3 +119,24 @@ test("a host's tool replaces a built-in, and a name that Gemini refuses is respe
 test('an unknown provider is named', () => {
   expect(() => createToolset(start({}), { provider: 'constructor' })).toThrow(/"constructor".*anthropic, openai/);
 });
+
+const SHAPES = {
+  anthropic: 'tool_use block',
+  openai: 'entry of tool_calls',
+  'openai-responses': 'function_call item',
+  gemini: 'functionCall',
+};
+
+test.each(Object.entries(SHAPES))('a toolset for %s runs nothing but a %s', async (provider, shape) => {
+  const { runtime, toolset } = await open({ mcpServers: { a: listedServer(numbered(1)) } }, { provider });
+  const calls = recordEvents(runtime, 'call');
+  const others = Object.keys(SHAPES).flatMap((other) => (other === provider ? [] : callOf(other, 'mcp__a__t0')));
+  const wrapped = [[callOf(provider, 'mcp__a__t0')], { functionCall: callOf('gemini', 'mcp__a__t0') }];
+  for (const wrong of [...others, ...wrapped, undefined, null, 'mcp__a__t0', {}, { type: 'text', text: 'Hello.' }]) {
+    await expect(toolset.dispatch(wrong)).rejects.toMatchObject({
+      name: 'TypeError',
+      message: expect.stringContaining(shape),
+    });
+  }
+  expect(calls).toEqual([]);
+});

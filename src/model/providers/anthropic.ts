@@ -11,6 +11,9 @@ export const anthropic: Format<'anthropic'> = {
     notInErrors: true,
   },
   define: (name, description, input_schema) => ({ name, description, input_schema }),
+  callShape: 'a tool_use block: { id, name, input }',
+  isCall: ({ type = 'tool_use', name, input }) =>
+    type === 'tool_use' && typeof name === 'string' && input !== undefined,
   read: ({ name, input }) => ({ name, input }),
   answer: ({ id }, { isError, text, images }) => ({
     type: 'tool_result',

@@ -18,6 +18,10 @@ export interface Format<P extends Provider> {
   /** Missing if every callable name is legal. */
   spell?(name: string): string;
   define(name: string, description: string, schema: Converted['schema']): ProviderTool<P>;
+  /** What `dispatch` takes, in words. */
+  callShape: string;
+  /** Tells this provider's call from another's, whose arguments `read` would miss. */
+  isCall(value: Record<string, unknown>): boolean;
   read(call: ProviderCall<P>): ModelCall;
   answer(call: ProviderCall<P>, answer: Answer): ProviderResult<P>;
 }

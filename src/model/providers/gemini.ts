@@ -13,6 +13,8 @@ export const gemini: Format<'gemini'> = {
   spell: (name) => name.replace(/^(?![A-Za-z_])/, '_'),
   // `parameters` has no way to say "any object" or "any value", and takes only strings in an `enum`.
   define: (name, description, parametersJsonSchema) => ({ name, description, parametersJsonSchema }),
+  callShape: 'the functionCall of a part: { name, args }',
+  isCall: (call) => typeof call.name === 'string' && !('input' in call || 'arguments' in call),
   read: ({ name = '', args }) => ({ name, input: args }),
   answer: ({ id, name = '' }, { isError, text, images }) => ({
     functionResponse: {

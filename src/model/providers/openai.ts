@@ -1,3 +1,4 @@
+import { isObject } from '../../text/json.js';
 import type { Answer } from '../results/answer.js';
 import type { Format } from './format.js';
 
@@ -10,6 +11,11 @@ const shared = {
 export const openai: Format<'openai'> = {
   ...shared,
   define: (name, description, parameters) => ({ type: 'function', function: { name, description, parameters } }),
+  callShape: 'an entry of tool_calls: { id, function: { name, arguments } }',
+  isCall(call) {
+    const inner = call.type === 'custom' ? call.custom : call.function;
+    return isObject(inner) && typeof inner.name === 'string';
+  },
   read: (call) => (call.type === 'custom' ? call.custom : { name: call.function.name, input: call.function.arguments }),
   answer: ({ id }, answer) => ({ role: 'tool', tool_call_id: id, content: textOf(answer) }),
 };
@@ -19,6 +25,9 @@ export const openaiResponses: Format<'openai-responses'> = {
   images: { types: ['image/png', 'image/jpeg', 'image/webp'], maxBase64Length: 20_000_000 },
   // Left out, `strict` would be true, and the model would have to fill in every optional parameter.
   define: (name, description, parameters) => ({ type: 'function', name, description, parameters, strict: false }),
+  callShape: 'a function_call item: { call_id, name, arguments }',
+  isCall: ({ type = 'function_call', call_id, name }) =>
+    type === 'function_call' && typeof call_id === 'string' && typeof name === 'string',
   read: (call) => ({ name: call.name, input: call.arguments }),
   answer({ call_id }, answer) {
     const text = textOf(answer);
