@@ -1,8 +1,8 @@
 import { generateKeyPairSync } from 'node:crypto';
 import { readdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
-import { recordEvents, start, tempDir, untilState } from '../fixtures/harness.js';
+import { describe, expect, test, vi } from 'vitest';
+import { recordEvents, start, tempDir, textOf, untilState } from '../fixtures/harness.js';
 import { ERAS, serveAsking } from '../fixtures/remote/asking-server.js';
 import { browse } from '../fixtures/remote/browser.js';
 import { sendJson } from '../fixtures/remote/listen.js';
@@ -149,6 +149,27 @@ test('closing waits for a refresh that is under way, so the new token is not los
 });
 
 describe('the stored login', () => {
+  test('is not watched while there is none, and still reaches a server that never asks for it', async () => {
+    const site = await serveProtected(MODERN);
+    // A request with no token passes too.
+    site.authority.accessTokens.set(undefined, { expiresAt: Infinity, resource: site.url, scope: 'read' });
+    site.intercept = (request, response) => request.url.startsWith('/.well-known') && response.writeHead(404).end();
+    const oauth = { issuer: site.authority.issuer, scopes: 'read' };
+    const runtime = connect(site, oauth);
+    const watch = vi.spyOn(runtime[Symbol.for('signalbox.internals')].store, 'watch');
+    const header = async () => textOf(await runtime.call('mcp__site__header', { name: 'authorization' }));
+    expect(await header()).toBe('null');
+    expect(watch).not.toHaveBeenCalled();
+
+    const other = connect(site, oauth);
+    await other.login('site', { open: browse });
+    await expect.poll(header, { timeout: 5000 }).toContain(site.authority.issued[0].access_token);
+    // A token that is not revoked goes only by the watch.
+    site.authority.intercept = (path, _params, response) => path === '/revoke' && response.end();
+    await other.logout('site');
+    await expect.poll(header, { timeout: 5000 }).toBe('null');
+  });
+
   test('is private, and a damaged one asks for a new login', async () => {
     const { site } = await loggedIn(MODERN);
     const [name] = readdirSync(loginFolder());

@@ -1,5 +1,10 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { CredentialsContext } from '../port.js';
 import { isSameLogin, LOGINS, type Login, loginKey } from './records.js';
+
+const LOOK_AGAIN_MS = 2000;
+/** A server that needs no login is not held up for long by a store that hangs. */
+const LOOK_WAIT_MS = 250;
 
 /** This process's copy of a login in the store. It stays usable while the store is away. */
 export class StoredLogin {
@@ -9,6 +14,7 @@ export class StoredLogin {
   /** Set while `current` is newer than the store, which still holds `over`. */
   #unsaved: { over: Login | undefined } | undefined;
   #stopWatching: (() => void) | undefined;
+  #look = { at: -Infinity, done: Promise.resolve() };
   readonly #key: string;
 
   constructor(
@@ -24,21 +30,35 @@ export class StoredLogin {
     return this.#unsaved === undefined;
   }
 
-  /** Reads the store, and follows it from now on. Never rejects. */
+  /** Reads the store, and follows it once it holds a login. Never rejects. */
   async load(): Promise<void> {
     try {
-      this.#stopWatching ??= this.context.store.watch(LOGINS, this.#key, () => this.load().then(this.onStoreNews));
       const before = this.current;
       const stored = await this.#read();
       if (this.current === before) this.#adopt(stored);
+      if (!stored || this.#stopWatching) return;
+      this.#watch();
+      // The watch misses what changed since the read.
+      await this.load();
     } catch (error) {
       this.problem = `The stored login cannot be read: ${(error as Error).message}`;
     }
   }
 
+  /** Most servers never have a login, and a watch costs even when idle. So until there is one, a request looks for it. */
+  async catchUp(): Promise<void> {
+    if (this.#stopWatching) return;
+    const now = performance.now();
+    if (now - this.#look.at > LOOK_AGAIN_MS) {
+      this.#look = { at: now, done: Promise.race([this.load(), sleep(LOOK_WAIT_MS, undefined, { ref: false })]) };
+    }
+    await this.#look.done;
+  }
+
   /** Changes the latest login under its lock. If the write fails, this process still has the change. */
   update(change: (latest: Login | undefined) => Promise<Login | undefined>): Promise<void> {
     const { store } = this.context;
+    this.#watch();
     return store.withLock(LOGINS, this.#key, async () => {
       const stored = await this.#read();
       this.#adopt(stored);
@@ -62,6 +82,10 @@ export class StoredLogin {
   close(): void {
     this.#stopWatching?.();
     this.#stopWatching = () => {};
+  }
+
+  #watch(): void {
+    this.#stopWatching ??= this.context.store.watch(LOGINS, this.#key, () => this.load().then(this.onStoreNews));
   }
 
   async #read(): Promise<Login | undefined> {

@@ -29,6 +29,7 @@ export class Tokens {
 
   /** An expired token that cannot be renewed is still given: the server's clock is the one that counts. */
   async accessToken(): Promise<string | undefined> {
+    await this.stored.catchUp();
     const login = this.stored.current;
     if (login && Date.now() >= beforeExpiry(login, 0.25, 300_000)) {
       const renewal = this.replace(login).catch(() => {});
