@@ -3,7 +3,7 @@ import { nextEvent, recordEvents, start, textOf, untilState } from '../fixtures/
 import { ERAS, serveAsking } from '../fixtures/remote/asking-server.js';
 import { serveAuthorization } from '../fixtures/remote/authorization-server.js';
 import { browse, redirectOf } from '../fixtures/remote/browser.js';
-import { listen } from '../fixtures/remote/listen.js';
+import { listen, sendJson } from '../fixtures/remote/listen.js';
 import { serveProtected } from '../fixtures/remote/protected-server.js';
 
 const MODERN = '2026-07-28';
@@ -191,6 +191,7 @@ describe('a login is refused before any code is exchanged', () => {
 
   test.each([
     ['another state', (query) => query.set('state', 'other'), /not the answer to this login/],
+    ['no answer, as in the address of the login page', (query) => query.delete('code'), /not the answer to this login/],
     ['another issuer', (query) => query.set('iss', 'https://127.0.0.1'), /Issuer mismatch/],
     ['no issuer', (query) => query.delete('iss'), /Issuer mismatch/],
     ['an error', (query) => query.delete('code') ?? query.set('error', 'access_denied'), /refused: access_denied/],
@@ -217,6 +218,33 @@ test('a stray request to the callback leaves the login waiting, and an abort end
   abort.abort(new Error('Never mind.'));
   await expect(login).rejects.toThrow('Never mind.');
   await expect(fetch(callback)).rejects.toThrow();
+});
+
+test.each(['/.well-known/oauth-authorization-server', '/register', '/token'])(
+  'an abort ends a login that waits for %s',
+  async (silent) => {
+    const site = await serveProtected(MODERN);
+    const runtime = connect(site);
+    await runtime.settled();
+    const abort = new AbortController();
+    site.authority.intercept = (path) => path === silent && !abort.abort(new Error('Never mind.'));
+    await expect(runtime.login('site', { open: browse, signal: abort.signal })).rejects.toThrow(/^Never mind\.$/);
+  },
+);
+
+test("a null in an authorization server's answer counts as left out", async () => {
+  const site = await serveProtected(MODERN);
+  const { authority } = site;
+  Object.assign(authority.metadata, { revocation_endpoint: null, scopes_supported: null });
+  authority.accessTokens.set('lasting', { expiresAt: Infinity, resource: site.url, scope: 'read' });
+  const answers = {
+    '/register': { client_id: 'new', client_secret: null, redirect_uris: [] },
+    '/token': { access_token: 'lasting', token_type: 'Bearer', refresh_token: null, scope: null },
+  };
+  authority.intercept = (path, _params, response) => answers[path] && !sendJson(response, 200, answers[path]);
+  const runtime = connect(site);
+  await runtime.login('site', { open: browse });
+  expect((await hello(runtime)).ok).toBe(true);
 });
 
 test('logout forgets a login that cannot be revoked, and says so', async () => {

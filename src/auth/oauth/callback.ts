@@ -60,6 +60,7 @@ export async function openCallback(state: string, fixedPort?: number): Promise<C
 
 function queryOf(address: string, state: string): URLSearchParams {
   const query = URL.parse(address.trim(), 'http://localhost')?.searchParams;
-  if (query?.get('state') === state) return query;
+  // The login page's own address has the state too.
+  if (query?.get('state') === state && (query.has('code') || query.has('error'))) return query;
   throw new Error('That address is not the answer to this login. Give all of the address that the browser ended at.');
 }

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { LoginOptions } from '../../contract/options.js';
 import { messageOf } from '../../text/printable.js';
@@ -75,6 +76,17 @@ export class OAuth {
     this.#loggingIn?.abort(new Error('Another login to this server has begun.'));
     this.#loggingIn = new AbortController();
     const signal = AbortSignal.any([this.#loggingIn.signal, ...(options.signal ? [options.signal] : [])]);
+    signal.throwIfAborted();
+    // A request that is under way would hold the abort up until its own deadline.
+    const login = await Promise.race([
+      this.#obtain({ ...options, signal }, headers),
+      once(signal, 'abort').then(() => Promise.reject(signal.reason)),
+    ]);
+    await this.#tokens.stored.update(async () => login);
+    this.#refused = { login: undefined, inARow: 0 };
+  }
+
+  async #obtain(options: LoginOptions & { signal: AbortSignal }, headers: Record<string, string>): Promise<Login> {
     const { stored, isMachine } = this.#tokens;
     const [{ probe }, { logIn }, { obtainMachineToken }] = await Promise.all([
       import('./discovery.js'),
@@ -83,11 +95,9 @@ export class OAuth {
       stored.load(),
     ]);
     const challenge = this.#lastChallenge ?? (await probe(this.context, headers));
-    const login = isMachine
-      ? await obtainMachineToken(this.context, stored.current, challenge)
-      : await logIn(this.context, stored.current, challenge, { ...options, signal });
-    await stored.update(async () => login);
-    this.#refused = { login: undefined, inARow: 0 };
+    return isMachine
+      ? obtainMachineToken(this.context, stored.current, challenge)
+      : logIn(this.context, stored.current, challenge, options);
   }
 
   async logout(): Promise<void> {

@@ -45,10 +45,19 @@ async function readWhole(response: Response): Promise<Response> {
     if (size > MAX_BODY_BYTES) throw new Error(`its answer is larger than ${MAX_BODY_BYTES} bytes.`);
     chunks.push(chunk);
   }
-  return new Response(size > 0 ? Buffer.concat(chunks) : null, {
+  return new Response(size > 0 ? withoutNulls(Buffer.concat(chunks).toString()) : null, {
     status: response.status,
     headers: [...response.headers],
   });
+}
+
+/** Some servers write `null` for a field that they do not have, and the SDK would refuse their whole answer. */
+function withoutNulls(body: string): string {
+  try {
+    return JSON.stringify(JSON.parse(body), (_key, value) => value ?? undefined);
+  } catch {
+    return body;
+  }
 }
 
 function retryAfterOf(response: Response): number | undefined {
