@@ -1,6 +1,7 @@
 import { EventEmitter, once } from 'node:events';
 import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
+import { inspect } from 'node:util';
 import { runAgent } from 'mcp-signalbox';
 import { describe, expect, test } from 'vitest';
 import { referenceServer, start, tempDir, untilState } from '../fixtures/harness.js';
@@ -157,6 +158,14 @@ test("a local server's call without an id is still paired with its result", asyn
   expect(last.results).toMatchObject([{ id: expect.any(String), text: '{"n":1}' }]);
 });
 
+test("a local server's call without arguments leaves a transcript that resumes", async () => {
+  const message = { role: 'assistant', tool_calls: [{ id: 'a', function: { name: 'mcp__s__echo' } }] };
+  const options = { provider: 'openai', transcript: join(tempDir(), 'run.jsonl'), maxTurns: 1 };
+  const runtime = withTools([{ name: 'echo' }]);
+  await run(runtime, [{ status: 200, body: { choices: [{ message }] } }], options);
+  expect((await run(runtime, [{ text: 'Done.' }], options)).last.results).toMatchObject([{ id: 'a', text: '{}' }]);
+});
+
 test('thinking is sent back until the provider finds it stale', async () => {
   const stale = { status: 400, message: 'messages.1.content.0: Invalid `signature` in `thinking` block.' };
   const think = (thinking) => ({ thinking, calls: [['mcp__s__echo']] });
@@ -191,7 +200,28 @@ test('it stops at the turn limit, on abort during a wait, and when the runtime c
   );
 
   const { result } = await run(runtime, [() => runtime.close().then(() => forEver)]);
-  expect(result).toMatchObject({ status: 'aborted', turns: 1 });
+  expect(result.status).toBe('aborted');
+});
+
+test('a runtime that closes ends a wait for the provider, and one that is closed starts no request', async () => {
+  const runtime = withTools([]);
+  const busy = [{ status: 529, headers: { 'retry-after': '600' } }];
+  expect((await run(runtime.view({}), busy, { onEvent: () => void runtime.close() })).result.status).toBe('aborted');
+  expect(await run(runtime, [{ text: 'I have no tools.' }])).toMatchObject({
+    result: { status: 'aborted' },
+    requests: [],
+  });
+});
+
+test('a failure holds neither the key nor a password of the base URL, not even in its cause', async () => {
+  const { optionsFor } = await startProvider([{ status: 401, message: 'Bad key very-secret' }]);
+  const { baseURL } = optionsFor('openai');
+  for (const secret of [{ apiKey: 'very-secret' }, { baseURL: baseURL.replace('//', '//me:very-secret@') }]) {
+    const options = { task: 'Do it.', ...optionsFor('openai'), retryMs: 0, ...secret };
+    const shown = inspect(await runAgent(withTools([]), options).catch((error) => error), { depth: null });
+    expect(shown).toContain('[redacted]');
+    expect(shown).not.toContain('very-secret');
+  }
 });
 
 test.each([[{ task: ' ' }], [{ maxTurns: 0 }], [{ baseURL: 'localhost:1' }], [{ provider: 'gemini' }]])(

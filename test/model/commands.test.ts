@@ -87,6 +87,13 @@ test('an agent that is killed in mid-call goes on from its transcript', async ()
   expect(requests[1].results[0].text).toContain('may have run');
 });
 
+test('a long run piles up no listeners', async () => {
+  const { origin, requests } = await startProvider([{ calls: [[SUM, { a: 1, b: 2 }]] }]);
+  const { stderr } = await signalbox(['agent', 'Add.', '-m', 'local', '--base-url', `${origin}/v1`]);
+  expect(requests).toHaveLength(50);
+  expect(stderr).not.toContain('MaxListenersExceededWarning');
+});
+
 describe('the examples', () => {
   async function launchExample(name, last) {
     const { origin } = await startProvider(addScript);

@@ -56,12 +56,16 @@ export class Asker {
           fault === 'passing' || (fault === 'unreachable' && (this.#wasReached || attempt < MAX_FIRST_ATTEMPTS));
         const backoffMs = Math.min(DELAY_MS.max, DELAY_MS.first * 2 ** (attempt - 1)) * (1 - Math.random() / 4);
         const delayMs = Math.ceil(retryAfterMs(error) > 0 ? retryAfterMs(error) : backoffMs);
-        const message = shorten(this.#run.redact(describeFault(error)), MAX_MESSAGE_LENGTH);
+        const description = describeFault(error);
+        const redacted = this.#run.redact(description);
+        const message = shorten(redacted, MAX_MESSAGE_LENGTH);
         giveUpAt ??= Date.now() + retryMs;
         if (!mayPass || Date.now() + delayMs > giveUpAt) {
           const variable = options.provider === 'anthropic' ? 'ANTHROPIC_API_KEY' : 'OPENAI_API_KEY';
           const advice = fault === 'key' ? `\nCheck ${options.apiKey ? 'the option apiKey' : variable}.` : '';
-          throw new Error(`The request to ${options.provider} failed: ${message}${advice}`, { cause: error });
+          // Whoever prints an error prints its cause.
+          const origin = redacted === description ? { cause: error } : undefined;
+          throw new Error(`The request to ${options.provider} failed: ${message}${advice}`, origin);
         }
         options.onEvent?.({ type: 'retry', attempt, delayMs, message });
         await setTimeout(delayMs, undefined, { signal });

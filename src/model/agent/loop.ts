@@ -30,6 +30,18 @@ export interface Run {
 
 export async function runLoop(view: View, options: AgentOptions): Promise<AgentResult> {
   checkOptions(options);
+  // Without its runtime the model has no tools, and its last reply would end the transcript for good.
+  const closed = new AbortController();
+  const subscription = view.registry$.subscribe({ complete: () => closed.abort() });
+  const signal = AbortSignal.any([closed.signal, ...(options.signal ? [options.signal] : [])]);
+  try {
+    return await runUntilAborted(view, { ...options, signal });
+  } finally {
+    subscription.unsubscribe();
+  }
+}
+
+async function runUntilAborted(view: View, options: AgentOptions): Promise<AgentResult> {
   const model = await connectModel(options);
   const transcript = await Transcript.open(options.transcript);
   const { history } = transcript;
@@ -113,9 +125,12 @@ function resultOf({ turns }: History, status: AgentResult['status']): AgentResul
   return { status, text: turns.at(-1)?.reply.text ?? '', turns: turns.length, usage };
 }
 
-/** A provider's error may quote the key. */
+/** A provider's error may quote the key, and fetch's the base URL with its password. */
 function redactorOf(view: View, { apiKey }: AgentOptions): (text: string) => string {
   const keys = new Secrets();
   for (const key of [apiKey, process.env.ANTHROPIC_API_KEY, process.env.OPENAI_API_KEY]) keys.add(key ?? '');
-  return (text) => internalsOf(view).redact(keys.redact(text));
+  return (text) =>
+    internalsOf(view)
+      .redact(keys.redact(text))
+      .replace(/\/\/[^\s/]+@/g, '//[redacted]@');
 }

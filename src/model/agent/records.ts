@@ -13,7 +13,7 @@ const answer = z.object({
 
 export const reply = z.object({
   text: z.string(),
-  calls: z.array(z.object({ id: z.string(), name: z.string(), input: z.unknown() })),
+  calls: z.array(z.object({ id: z.string(), name: z.string(), input: z.unknown().default({}) })),
   stop: z.enum(['done', 'refused', 'truncated']),
   /** As the provider wants it back. */
   items: z.array(z.unknown()),

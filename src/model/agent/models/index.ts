@@ -1,3 +1,4 @@
+import { addAbortListener } from 'node:events';
 import type { AgentOptions } from '../options.js';
 import { reply } from '../records.js';
 import { type Model, notAReply } from './model.js';
@@ -16,9 +17,14 @@ export async function connectModel(options: AgentOptions): Promise<Model> {
   });
   // The same `provider` picks the model and the shape of the tools.
   const model = connect(options) as Model;
-  // A reply that is recorded unchecked could make the transcript unreadable.
-  return async (...request) => {
-    const { data } = reply.safeParse(await model(...request));
+  return async (history, tools, signal) => {
+    // OpenAI's SDK leaves a listener on the signal of every request, so each gets a signal of its own.
+    signal?.throwIfAborted();
+    const request = new AbortController();
+    const listener = signal && addAbortListener(signal, () => request.abort(signal.reason));
+    const answer = await model(history, tools, request.signal).finally(() => listener?.[Symbol.dispose]());
+    // A reply that is recorded unchecked could make the transcript unreadable.
+    const { data } = reply.safeParse(answer);
     if (!data) throw notAReply();
     return data;
   };
