@@ -35,6 +35,7 @@ function withServer(server: string, flags: Flags, work: (session: Session) => Pr
     if (entry) return { ...config, mcpServers: Object.fromEntries([entry]) };
     const problem = loadedOf<LoadedEntry>(config.mcpServers?.[server])?.problem;
     if (problem) throw new UsageError(`"${server}" cannot be used: ${problem}`);
+    if (config.mcpServers?.[server]?.disabled) throw new UsageError(`"${server}" is disabled. Enable it first.`);
     const known = remote.length > 0 ? `There are: ${remote.map(([name]) => name).join(', ')}.` : 'There are none.';
     throw new UsageError(`No remote server is named "${server}". ${known}`);
   }

@@ -48,9 +48,15 @@ test.runIf(process.platform === 'linux')('login opens a browser, and ends when t
 
 test.each([
   ['files', /^signalbox: No remote server is named "files"\. There are: site\.\n$/],
+  ['off', /"off" is disabled/],
   ['broken', /"broken" cannot be used: .*clientSecret needs a clientId/],
 ])('login to %s is bad usage', async (name, message) => {
   const site = { url: 'https://127.0.0.1/unused' };
-  const config = configWith({ site, files: { command: 'none' }, broken: { ...site, oauth: { clientSecret: 'text' } } });
+  const config = configWith({
+    site,
+    files: { command: 'none' },
+    off: { ...site, disabled: true },
+    broken: { ...site, oauth: { clientSecret: 'text' } },
+  });
   expect(await runCli(['login', name, ...config])).toMatchObject({ code: 2, stderr: expect.stringMatching(message) });
 });
