@@ -182,7 +182,8 @@ test.each([
   ['an empty account', { status: 429, code: 'insufficient_quota', message: 'Pay.' }, /429 Pay/],
   ['a wait beyond retryMs', { status: 429, message: 'Wait.', headers: { 'retry-after': '3600' } }, /429 Wait/],
   ['a context that nothing can make room in', { status: 413, message: 'Too big.' }, /413 Too big/],
-  ['a server that is not the API', { status: 200 }, /Check the base URL/],
+  ['an error under the status 200', { status: 200, code: 402, message: 'No credit.' }, /402 No credit/],
+  ['a server that is not the API', { status: 200, body: {} }, /Check the base URL/],
 ])('it fails at once on %s', async (_, step, message) => {
   const options = { provider: 'openai', apiKey: 'sk-very-secret' };
   await expect(run(withTools([]), [step, { text: 'Too late.' }], options)).rejects.toThrow(message);

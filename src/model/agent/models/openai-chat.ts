@@ -9,10 +9,14 @@ export function connect(options: AgentOptions): Model<'openai'> {
   const client = new OpenAI(clientOptions(options, 'OPENAI'));
   const { model, system, request } = options;
   return async (history, tools, signal) => {
-    const { choices, usage } = await client.chat.completions.create(
+    const answer = await client.chat.completions.create(
       { ...request, model, tools, messages: messagesOf(history, system), stream: false },
       { signal },
     );
+    // Some compatible servers report a failure under the status 200.
+    const { choices, usage, error } = answer as typeof answer & { error?: { code?: unknown } };
+    if (error && !choices?.length)
+      throw OpenAI.APIError.generate(Number(error.code) || 400, { error }, undefined, new Headers());
     const { message, finish_reason } = choices?.[0] ?? {};
     if (!message) throw notAReply();
     // Some local servers leave out the id that pairs a call with its result.
