@@ -86,6 +86,7 @@ export function createRuntime(config: RuntimeConfig, options: RuntimeOptions = {
     async login(name, loginOptions = {}) {
       await withCredentials(name, (credentials) => credentials.login(loginOptions));
       if (registry.directory.slice(name)?.status.cause) serverNamed(name).reconnect();
+      else serverNamed(name).link?.loginChanged();
     },
     async logout(name) {
       await withCredentials(name, (credentials) => credentials.logout());

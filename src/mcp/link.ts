@@ -99,6 +99,10 @@ export class Link implements Receiver {
     if (id !== undefined) this.exchange?.fail(id, tooLarge(this.host.spec.settings.maxMessageBytes));
   }
 
+  loginChanged(): void {
+    this.noteChange(LIST_KINDS);
+  }
+
   lost(loss: Loss, draining = false): void {
     const stderr = this.transport?.output?.().stderr;
     const cause = stderr ? { ...loss.cause, stderr } : loss.cause;

@@ -44,6 +44,8 @@ export interface Receiver {
   message(message: Message, origin?: Sending): void;
   /** A message was over the limit. `id` is the request that it answered, if that could be told. */
   oversized(id: number | undefined): void;
+  /** Requests have begun or ceased to carry a login, so the server may offer other things now. */
+  loginChanged(): void;
   /** No new request can be sent. Unless `draining`, no reply will come either. */
   lost(loss: Loss, draining?: boolean): void;
 }

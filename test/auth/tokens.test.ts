@@ -2,7 +2,7 @@ import { generateKeyPairSync } from 'node:crypto';
 import { readdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
-import { recordEvents, start, tempDir, textOf, untilState } from '../fixtures/harness.js';
+import { nextEvent, recordEvents, start, tempDir, textOf, untilState } from '../fixtures/harness.js';
 import { ERAS, serveAsking } from '../fixtures/remote/asking-server.js';
 import { browse } from '../fixtures/remote/browser.js';
 import { sendJson } from '../fixtures/remote/listen.js';
@@ -162,8 +162,12 @@ describe('the stored login', () => {
     expect(watch).not.toHaveBeenCalled();
 
     const other = connect(site, oauth);
+    await other.settled();
+    // With a login the server may offer more.
+    const listedAgain = [runtime, other].map((each) => nextEvent(each, ({ from }) => from === 'refreshing'));
     await other.login('site', { open: browse });
     await expect.poll(header, { timeout: 5000 }).toContain(site.authority.issued[0].access_token);
+    await Promise.all(listedAgain);
     // A token that is not revoked goes only by the watch.
     site.authority.intercept = (path, _params, response) => path === '/revoke' && response.end();
     await other.logout('site');

@@ -20,6 +20,7 @@ export interface EndpointOptions {
 export class Endpoint {
   readonly url: URL;
   private readonly network: Network;
+  private hadLogin: boolean | undefined;
 
   constructor(
     private readonly options: EndpointOptions,
@@ -72,11 +73,17 @@ export class Endpoint {
     const response = await this.network.fetch(url, { ...init, headers }, mark).catch((error) => {
       throw networkFailure(error, url, sent);
     });
+    if (response.ok) this.noteLogin(own.authorization !== undefined);
     const header = response.headers.get('www-authenticate') ?? undefined;
     const { status } = response;
     if (status !== 401 && !(status === 403 && header?.includes('insufficient_scope'))) return { response };
     if (sending && init.method === 'POST') sending.sent = false;
     return { response, challenge: { status, header, sent: own } as Challenge | undefined };
+  }
+
+  private noteLogin(hasLogin: boolean): void {
+    if (this.hadLogin === !hasLogin) this.receiver.loginChanged();
+    this.hadLogin = hasLogin;
   }
 
   private bounded(response: Response, type: string, sending?: Sending): Response {
