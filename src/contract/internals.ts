@@ -54,6 +54,8 @@ export interface Internals {
   call(name: string, args: unknown, options: FaceOptions): Promise<CallOutcome>;
   /** Sends a face's own tool through the pipeline without listing it. It never asks, but a deny rule holds. */
   callOwn(tool: BuiltinTool, args: unknown, options: FaceOptions): Promise<CallOutcome>;
+  /** False if `callOwn` would refuse it. */
+  offersOwn(tool: BuiltinTool): boolean;
   /** Any request but a tool call. It counts as a read-only use of the whole server. */
   request(
     server: string,

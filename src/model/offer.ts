@@ -42,9 +42,8 @@ export class Offer {
     const { tools, resources, resourceTemplates } = this.#view.snapshot();
     const { own, maxTools } = this.#options;
     this.#hasResources ||= resources.length + resourceTemplates.length > 0;
-    const { deny, managedDeny } = internalsOf(this.#view).config().permissions;
     const byName = new Map(tools.map((tool) => [tool.name, tool]));
-    const isFree = ({ name }: BuiltinTool) => !byName.has(name) && !deny.includes(name) && !managedDeny.includes(name);
+    const isFree = (tool: BuiltinTool) => !byName.has(tool.name) && internalsOf(this.#view).offersOwn(tool);
     const builtins = [own.result, ...(this.#hasResources ? own.resources : [])].filter(isFree);
 
     this.#isDeferring ||= this.#isTooMuch([...builtins, ...tools]);

@@ -20,6 +20,11 @@ export function restricts(rule: Rule, tool: ToolEntry): boolean {
   return rule.matches(provenanceOf(tool)) || (isAlias(tool) && rule.names(tool.name));
 }
 
+/** A bare `*` is about the servers' and the host's tools, and spares our search and result tools. */
+export function restrictsOwn(rule: Rule, tool: ToolEntry): boolean {
+  return rule.text !== '*' && restricts(rule, tool);
+}
+
 /** The decisions of one config. First match decides: deny, ask, allow, default. */
 export class Permissions {
   readonly rules: Record<'managedDeny' | 'deny' | 'ask' | 'allow', Rule[]>;
@@ -57,7 +62,7 @@ export class Permissions {
 
   /** For our own search and result tools, which never ask. */
   decideOwn(tool: ToolEntry): Explanation {
-    const decision = this.restriction((rule) => rule.text !== '*' && restricts(rule, tool));
+    const decision = this.restriction((rule) => restrictsOwn(rule, tool));
     return decision?.action === 'deny' ? decision : { action: 'allow', reason: 'this built-in never asks' };
   }
 

@@ -1,18 +1,20 @@
 import type { ToolEntry } from '../contract/registry.js';
 import type { ViewRules } from '../contract/runtime.js';
-import { restricts } from './permissions.js';
+import { restricts, restrictsOwn } from './permissions.js';
 import { parseRule, type Rule, ruleProblem } from './rules.js';
 
 /** What a view lets through. Permissions apply on top, so it can widen nothing. */
 export interface Scope {
   hasTool(tool: ToolEntry): boolean;
+  /** For a face's own tool, which no `allow` list has to name. */
+  hasOwn(tool: ToolEntry): boolean;
   /** Whether some tool of this server could be in it. */
   touches(server: string): boolean;
   /** Whether the server's prompts and resources are in it. */
   hasWhole(server: string): boolean;
 }
 
-export const EVERYTHING: Scope = { hasTool: () => true, touches: () => true, hasWhole: () => true };
+export const EVERYTHING: Scope = { hasTool: () => true, hasOwn: () => true, touches: () => true, hasWhole: () => true };
 
 /** `aliasesOf` gives the host's names that lead to a server. */
 export function narrow(parent: Scope, rules: ViewRules, aliasesOf: (server: string) => string[]): Scope {
@@ -42,6 +44,7 @@ export function narrow(parent: Scope, rules: ViewRules, aliasesOf: (server: stri
       if (!decided.has(tool)) decided.set(tool, decide(tool));
       return decided.get(tool) as boolean;
     },
+    hasOwn: (tool) => !deny.some((rule) => restrictsOwn(rule, tool)) && parent.hasOwn(tool),
     touches: (server) =>
       allows((rule) => rule.concerns(server) || aliasesOf(server).includes(rule.text)) &&
       !deniesWhole(server) &&

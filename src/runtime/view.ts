@@ -82,6 +82,11 @@ export function createView(parts: Parts, scope: Scope, whole?: () => Registry): 
 function createInternals(parts: Parts, scope: Scope): Internals {
   const { router, observer, store, stateDir } = parts;
   const ownEntries = new WeakMap<BuiltinTool, ToolEntry>();
+  function ownEntryOf(tool: BuiltinTool): ToolEntry {
+    if (!ownEntries.has(tool)) ownEntries.set(tool, builtinEntry(tool, router.builtins));
+    return ownEntries.get(tool) as ToolEntry;
+  }
+  const ownScope = { ...scope, hasTool: scope.hasOwn };
   const call: Internals['call'] = (name, args, options) =>
     routeCall(router, new Call(String(name), args ?? {}, options, scope));
   const request: Internals['request'] = (server, method, params, options) =>
@@ -91,10 +96,10 @@ function createInternals(parts: Parts, scope: Scope): Internals {
     config: () => parts.config,
     call: (name, args, options) =>
       isTracing() ? traceCall(parts, call, name, args, options) : call(name, args, options),
-    callOwn(tool, args, options) {
-      if (!ownEntries.has(tool)) ownEntries.set(tool, builtinEntry(tool, router.builtins));
-      return routeCall(router, new Call(tool.name, args ?? {}, options, EVERYTHING), ownEntries.get(tool));
-    },
+    callOwn: (tool, args, options) =>
+      routeCall(router, new Call(tool.name, args ?? {}, options, ownScope), ownEntryOf(tool)),
+    offersOwn: (tool) =>
+      scope.hasOwn(ownEntryOf(tool)) && parts.registry.permissions.decideOwn(ownEntryOf(tool)).action !== 'deny',
     request: (...given) => (isTracing() ? traceOtherRequest(parts, request, ...given) : request(...given)),
     decisions: async () => (await explainAll(parts)).filter(({ tool }) => scope.hasTool(tool)),
     allowAlways: (tool) => router.grants.add(tool),

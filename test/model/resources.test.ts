@@ -13,11 +13,11 @@ function library(name, uris) {
   return { type: 'sdk', instance };
 }
 
-async function open(config) {
+async function open(config, rules?) {
   const mcpServers = { a: library('a', ['doc://one', 'doc://both']), b: library('b', ['doc://two', 'doc://both']) };
   const runtime = start({ mcpServers, ...config });
   await runtime.settled();
-  const toolset = createToolset(runtime, { provider: 'anthropic' });
+  const toolset = createToolset(rules ? runtime.view(rules) : runtime, { provider: 'anthropic' });
   return { toolset, call: async (name, args) => readResult(await toolset.dispatch(callOf('anthropic', name, args))) };
 }
 
@@ -49,8 +49,12 @@ test("a denied server's resources are neither listed nor read", async () => {
   expect(refused).toMatchObject({ isError: true, text: expect.stringContaining('mcp__b') });
 });
 
-test('a deny rule hides a built-in and refuses its call', async () => {
-  const { toolset, call } = await open({ permissions: { default: 'allow', deny: ['read_resource'] } });
+test.each([
+  ['its name', { permissions: { default: 'allow', deny: ['read_resource'] } }],
+  ['a wildcard', { permissions: { default: 'allow', deny: ['read_reso*'] } }],
+  ['a view', {}, { allow: ['mcp__b'], deny: ['read_resource'] }],
+])('a deny rule hides a built-in and refuses its call, by %s', async (_, config, rules = undefined) => {
+  const { toolset, call } = await open(config, rules);
   expect(toolset.tools().map(({ name }) => name)).toEqual(['read_result', 'list_resources']);
   expect((await call('read_resource', { uri: 'doc://two' })).isError).toBe(true);
 });
