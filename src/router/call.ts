@@ -5,7 +5,6 @@ import type { ToolEntry } from '../contract/registry.js';
 import { LONGEST_TIMER_MS } from '../contract/timers.js';
 import type { Errand } from '../mcp/errand.js';
 import type { Scope } from '../policy/scope.js';
-import { copyOf } from '../text/json.js';
 
 export type Interruption = 'timeout' | 'cancelled' | 'closed';
 
@@ -19,7 +18,6 @@ export class Call implements Errand {
   readonly peer: Peer | undefined;
   server: string | null = null;
   tool: ToolEntry | undefined = undefined;
-  args: unknown;
   /** What the rules said, before any hook or person. */
   ruling: Explanation | undefined = undefined;
   decision: Explanation | undefined = undefined;
@@ -51,11 +49,10 @@ export class Call implements Errand {
 
   constructor(
     readonly name: string,
-    args: unknown,
+    public args: unknown,
     readonly options: FaceOptions,
     readonly scope: Scope,
   ) {
-    this.args = ownCopy(args);
     this.caller = options.caller;
     this.peer = options.peer;
     // A gateway client's later round carries the answers to what the server asked.
@@ -142,14 +139,4 @@ export class Call implements Errand {
 
 function expire(call: Call): void {
   call.interrupt('timeout');
-}
-
-/** The caller may go on to reuse its object before the call is sent. */
-function ownCopy(args: unknown): unknown {
-  try {
-    return copyOf(args);
-  } catch {
-    // They are circular or too deep, and are refused when they are written as JSON.
-    return args;
-  }
 }

@@ -10,6 +10,7 @@ import { Failure, refusal } from './failure.js';
 import type { Lane } from './lanes.js';
 import { obtainApproval } from './permit.js';
 import { send } from './send.js';
+import { copyArguments } from './validate.js';
 
 const RESULT_MEMBERS = new Map([
   ['resources/read', 'contents'],
@@ -28,6 +29,7 @@ export async function routeRequest(context: RouterContext, call: Call, server: s
     if (call.interrupted) throw INTERRUPTED;
     if (!spec) throw refusal('unavailable', `There is no server named "${server}".`, 'Choose one that is configured.');
     call.server = server;
+    copyArguments(call);
     call.startClock(spec.settings);
     lane = context.lanes.admit(server, spec.settings);
 

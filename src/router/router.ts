@@ -13,7 +13,7 @@ import { obtainApproval, refuseIfDenied } from './permit.js';
 import { checkOutput, outcomeOf, repairResult } from './results.js';
 import { runAfterHooks, runBeforeHooks } from './run-hooks.js';
 import { confirmTool, restartClock, send } from './send.js';
-import { validateArguments } from './validate.js';
+import { copyArguments, validateArguments } from './validate.js';
 
 /**
  * The way of every tool call. A step that has nothing to wait for gives no promise, and one that ends the call throws.
@@ -27,6 +27,7 @@ export async function routeCall(context: RouterContext, call: Call, own?: ToolEn
     let tool: ToolEntry;
     let reply: unknown;
     try {
+      copyArguments(call);
       tool = callable ?? (await findTool(context, call));
       refuseIfDenied(call, tool, own ? registry.permissions.decideOwn(tool) : registry.permissions.decide(tool));
 

@@ -1,11 +1,22 @@
 import type { Verdict } from '../../workers/schema.js';
 import type { ToolEntry } from '../contract/registry.js';
 import { notJson } from '../mcp/reply.js';
-import { isObject } from '../text/json.js';
+import { copyOf, isObject } from '../text/json.js';
 import { messageOf } from '../text/printable.js';
 import { type Call, INTERRUPTED } from './call.js';
 import type { RouterContext } from './context.js';
 import { faultFailure, refusal } from './failure.js';
+
+const MAX_ARGUMENT_DEPTH = 1000;
+
+/** Comes before any wait, since the caller may go on to reuse its object. */
+export function copyArguments(call: Call): void {
+  try {
+    call.args = copyOf(call.args, MAX_ARGUMENT_DEPTH);
+  } catch (error) {
+    throw faultFailure(call, notJson(error));
+  }
+}
 
 /** Checks `call.args` against the tool's schema, and parses the strings in it that stand for other values. */
 export function validateArguments(context: RouterContext, call: Call, tool: ToolEntry): Promise<void> | undefined {

@@ -48,13 +48,15 @@ test('an unknown name gets a suggestion, and nothing that is passed makes a call
     expect((await runtime.call(name)).error.code).toBe('unknown-tool');
   const circular = {};
   circular.self = circular;
-  for (const args of [circular, { n: 1n }, [1], 5, JSON.parse(`${'{"a":'.repeat(50_000)}1${'}'.repeat(50_000)}`)]) {
+  const nested = (depth) => JSON.parse(`${'{"a":'.repeat(depth)}1${'}'.repeat(depth)}`);
+  for (const args of [circular, { n: 1n }, [1], 5, nested(1001), nested(50_000)]) {
     expect((await runtime.call('mcp__s__echo', args)).error).toMatchObject({
       code: 'invalid-arguments',
       delivery: 'not-sent',
     });
   }
   expect(server.seen('tools/call')).toEqual([]);
+  expect((await runtime.call('mcp__s__echo', nested(1000))).ok).toBe(true);
 });
 
 test('wrong arguments are named field by field, and are not sent', async () => {
