@@ -64,7 +64,11 @@ function channelTo(output: Writable, input: Readable): Channel {
     if (output.writableLength > MAX_UNREAD_BYTES) input.destroy(new Error('The client does not read its replies.'));
     if (!output.writable || input.errored) return false;
     output.write(`${JSON.stringify(message)}\n`);
-    if (output.writableLength > BACKLOG_BYTES && output.writableNeedDrain && !input.isPaused()) {
+    if (
+      output.writableLength > BACKLOG_BYTES &&
+      output.writableNeedDrain &&
+      output.listenerCount('drain', resume) === 0
+    ) {
       input.pause();
       output.once('drain', resume);
     }

@@ -115,10 +115,9 @@ test('a batch is answered as one', async () => {
 });
 
 test('a result that cannot be written says that the call may have run, also in a batch', async () => {
-  const nested = JSON.parse(`${'['.repeat(50_000)}${']'.repeat(50_000)}`);
-  const url = await limited({}, [builtin('deep', () => ({ content: [], structuredContent: { nested } }))]);
+  const url = await limited({}, [builtin('odd', () => ({ content: [], structuredContent: { count: 1n } }))]);
   const { headers } = await wireClient('legacy', url);
-  const call = { jsonrpc: '2.0', id: 1, method: 'tools/call', params: { name: 'deep' } };
+  const call = { jsonrpc: '2.0', id: 1, method: 'tools/call', params: { name: 'odd' } };
   const failure = { id: 1, error: { message: expect.stringContaining('may have run') } };
   expect(await (await send(url, { headers, body: call })).done).toMatchObject(failure);
   expect(await (await send(url, { headers, body: [call] })).done).toMatchObject([failure]);

@@ -65,7 +65,10 @@ test('on stdio, a client that leaves too much unread is taken for gone, and the 
   const { child, waitFor } = launchCli(['serve', '--config', file]);
   child.stdout.pause();
   await waitFor(/-> ready/, 'stderr');
-  for (let id = 0; id < 300; id++) child.stdin.write(`{"jsonrpc":"2.0","id":${id},"method":"tools/list"}\n`);
+  // In one piece, since the gateway reads no further once it is behind.
+  child.stdin.write(
+    Array.from({ length: 300 }, (_, id) => `{"jsonrpc":"2.0","id":${id},"method":"tools/list"}\n`).join(''),
+  );
   expect(await once(child, 'exit')).toEqual([0, null]);
   await waitFor(/does not read/, 'stderr');
 });

@@ -81,7 +81,7 @@ test('a pair of streams is served to its end, past lines that are malformed', as
     '\ufeff{"jsonrpc":"2.0","id":1,"method":"ping"}\r\n\r\nbanner\n{"jsonrpc":"2.0","id":2,"method":"tools/list"}',
   );
   await gateway.serve(input, output);
-  const replies = `${output.read()}`
+  const replies = (await text(output.end()))
     .trim()
     .split('\n')
     .map((line) => JSON.parse(line));
