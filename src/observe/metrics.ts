@@ -1,12 +1,14 @@
 import { Counter, Registry as Exposition, Gauge, Histogram } from 'prom-client';
 import type { CallEvent } from '../contract/events.js';
 import { internalsOf } from '../contract/internals.js';
+import type { ErrorCode } from '../contract/outcome.js';
 import type { State } from '../contract/registry.js';
 import type { View } from '../contract/runtime.js';
 import type { Metrics } from './exports.js';
 import { watchLoopDelay } from './loop-delay.js';
 
 const STATES: State[] = ['connecting', 'authenticating', 'ready', 'refreshing', 'failed', 'idle', 'stopped'];
+const MAY_HAVE_RUN: ErrorCode[] = ['timeout', 'cancelled', 'connection-lost', 'http-error', 'closed'];
 const BUCKETS = [0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120];
 
 /** A label is a configured server's name or comes from a fixed list, so no caller or server can add a series. */
@@ -15,7 +17,7 @@ export function openMetrics(view: View): Metrics {
   const metrics = define(exposition);
   const loopDelay = watchLoopDelay();
   /** The servers that have series, each with the outcomes that it has seen. */
-  const known = new Map<string, Map<string, { server: string; outcome: string; delivery: string }>>([['', new Map()]]);
+  const known = new Map<string, Map<string, { server: string; outcome: string; delivery: string }>>();
 
   function countCall({ server: name, error, durationMs }: CallEvent): void {
     // A call may outlast its server's removal.
@@ -28,10 +30,11 @@ export function openMetrics(view: View): Metrics {
 
   function add(server: string): void {
     const ok = { server, outcome: 'ok', delivery: 'answered' };
-    known.set(server, new Map([['ok', ok]]));
+    const outcomes = [ok, ...MAY_HAVE_RUN.map((outcome) => ({ server, outcome, delivery: 'unknown' }))];
+    known.set(server, new Map(outcomes.map((labels) => [`${labels.outcome} ${labels.delivery}`, labels])));
     // A series that begins at 1 would hide its first step from `increase()`.
-    metrics.calls.inc(ok, 0);
-    for (const to of STATES) metrics.transitions.inc({ server, to }, 0);
+    for (const labels of outcomes) metrics.calls.inc(labels, 0);
+    if (server !== '') for (const to of STATES) metrics.transitions.inc({ server, to }, 0);
   }
 
   function forget(server: string): void {
@@ -41,6 +44,7 @@ export function openMetrics(view: View): Metrics {
     known.delete(server);
   }
 
+  add('');
   const subscription = view.registry$.subscribe(({ servers }) => {
     for (const server of Object.keys(servers)) if (!known.has(server)) add(server);
     for (const server of known.keys()) if (server !== '' && !Object.hasOwn(servers, server)) forget(server);

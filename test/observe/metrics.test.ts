@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createMetrics } from 'mcp-signalbox';
 import { expect, test } from 'vitest';
+import { unruly } from '../fixtures/dashboard/page-client.js';
 import { launch, start, untilState } from '../fixtures/harness.js';
 import { listedServer, textResult } from '../fixtures/listed-server.js';
 
@@ -47,6 +48,20 @@ test('metrics count states, transitions, outcomes, latency and the queue', async
     'calls_queued{server="a"}': 0,
     pool_threads: 0,
   });
+});
+
+test('the first call that may have run is a step of a series that was there, so that an alert sees it', async () => {
+  const never = () => new Promise(() => {});
+  const builtins = [{ name: 'stall', description: 'Never ends.', inputSchema: { type: 'object' }, run: never }];
+  const runtime = start({ mcpServers: { desk: unruly() } }, { builtins });
+  const metrics = await createMetrics(runtime);
+  const before = await samples(metrics);
+  await runtime.call('mcp__desk__crash');
+  await runtime.call('stall', {}, { timeoutMs: 100 });
+
+  const after = Object.entries(await samples(metrics));
+  const doubtful = after.filter(([series, count]) => series.includes('delivery="unknown"') && count > 0);
+  expect(doubtful.map(([series]) => before[series])).toEqual([0, 0]);
 });
 
 test('no caller can add a series, and a removed server leaves none', async () => {
