@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import type { Attributes, Span } from '@opentelemetry/api';
 import type { ServerSpec } from '../config/spec.js';
 import type { TransitionEvent } from '../contract/events.js';
-import type { FaceOptions } from '../contract/internals.js';
+import type { FaceOptions, Peer } from '../contract/internals.js';
 import type { Outcome } from '../contract/outcome.js';
 import type { ServerStatus } from '../contract/registry.js';
 import { isObject } from '../text/json.js';
@@ -37,11 +37,12 @@ export async function traceRequest<Result>(
   const _meta = { ...given };
   propagation.inject(active, _meta);
 
-  const outcome = await context.with(active, () => send({ ...options, params: { ...options.params, _meta } }));
+  const { peer, hasOnlyAsked } = watchApproval(options.peer);
+  const outcome = await context.with(active, () => send({ ...options, peer, params: { ...options.params, _meta } }));
   const { server, params } = subject();
   describe(span, method, params, true);
   span.setAttributes({ ...(server && attributesOf(server)), 'signalbox.caller': options.caller });
-  if (!outcome.ok) {
+  if (!outcome.ok && !hasOnlyAsked()) {
     const { code, delivery, rpc, message } = outcome.error;
     span.setAttributes({ 'signalbox.delivery': delivery, 'rpc.response.status_code': rpc && String(rpc.code) });
     // A tool's own error text is part of its result, which spans leave out.
@@ -50,6 +51,14 @@ export async function traceRequest<Result>(
   }
   span.end();
   return outcome;
+}
+
+/** A round that puts the approval to its client ends as a refusal, though nobody has refused. */
+function watchApproval(peer: Peer | undefined) {
+  let answer: unknown;
+  const ask = peer?.approve?.bind(peer);
+  const approve: Peer['approve'] = ask && (async (request) => (answer = await ask(request)));
+  return { peer: peer && { ...peer, approve }, hasOnlyAsked: () => answer === 'asked' };
 }
 
 /** The server span of one request of a gateway's client. */

@@ -3,7 +3,7 @@ import { context, propagation, SpanKind, SpanStatusCode, trace } from '@opentele
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
 import { expect, onTestFinished, test } from 'vitest';
 import { unruly } from '../fixtures/dashboard/page-client.js';
-import { ERAS, mountOnce, wireClient } from '../fixtures/gateway/clients.js';
+import { connect, ERAS, mountOnce, wireClient } from '../fixtures/gateway/clients.js';
 import { start, untilState } from '../fixtures/harness.js';
 
 function installTracer(options?: object) {
@@ -13,7 +13,7 @@ function installTracer(options?: object) {
     for (const part of [trace, context, propagation]) part.disable();
   });
   return (name, kind = SpanKind.CLIENT) =>
-    exporter.getFinishedSpans().find((span) => span.name === name && span.kind === kind);
+    exporter.getFinishedSpans().findLast((span) => span.name === name && span.kind === kind);
 }
 
 /** A server that knows its caller's trace from `_meta` alone. */
@@ -96,6 +96,26 @@ test("a library call is a child of the host's span, and failures carry their typ
     'signalbox.delivery': 'unknown',
     'network.transport': 'pipe',
   });
+});
+
+test.each([
+  ['accept', undefined],
+  ['decline', 'denied'],
+])('a round that only asks for approval is no error, and the answer %s gives its own span', async (action, type) => {
+  const spanNamed = installTracer();
+  const { url } = await mountOnce({ mcpServers: { site: tracedServer() }, permissions: { default: 'ask' } });
+  let asking: ReturnType<typeof spanNamed>;
+  function answer() {
+    asking = spanNamed('tools/call work');
+    return { action, content: {} };
+  }
+  const { call } = await connect('modern', `${url}/mcp`, { handlers: { 'elicitation/create': answer } });
+  await call('site__work');
+
+  const answered = spanNamed('tools/call work');
+  expect(asking?.status).toEqual({ code: SpanStatusCode.UNSET });
+  expect(answered).not.toBe(asking);
+  expect(answered.attributes['error.type']).toBe(type);
 });
 
 test.each([
