@@ -65,6 +65,8 @@ test('the printed link shows a server fail and return, calls a tool and answers 
   rmSync(blocker);
   await state.getByText('ready').waitFor();
   await page.getByText('1 outage in the last 5 minutes cost 1 call.').waitFor();
+  await page.locator('.trouble summary').getByText('code 3').click();
+  await page.getByText(/^First failure: .*SIGKILL/).waitFor();
 
   await page.getByRole('slider', { name: 'States of desk' }).focus();
   for (const key of ['Home', 'ArrowRight', 'ArrowRight']) await page.keyboard.press(key);

@@ -12,6 +12,8 @@ export interface Outage {
   to?: number;
   /** The record ends before the server was ready again. */
   isCutShort?: boolean;
+  /** What began it. The attempts that follow may fail for another reason. */
+  first: Span;
   /** The last span that says why. */
   cause: Span;
   attempts: number;
@@ -30,7 +32,7 @@ export function outagesOf({ name, spans, lost }: Pick<ServerView, 'name' | 'span
       open = undefined;
     }
     if (!open && isFault) {
-      open = { server: name, from: span.from, isCutShort: true, cause: span, attempts: 0, lost: [] };
+      open = { server: name, from: span.from, isCutShort: true, first: span, cause: span, attempts: 0, lost: [] };
       outages.push(open);
     }
     if (!open) continue;

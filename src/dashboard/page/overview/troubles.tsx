@@ -80,7 +80,10 @@ function TroubleRow({ trouble: { latest, outages, lost }, now }: { trouble: Trou
   );
 }
 
-function OutageLines({ outage: { from, to, attempts, lost }, now }: { outage: Outage; now: number }) {
+function OutageLines({ outage, now }: { outage: Outage; now: number }) {
+  const { from, to, first, cause, attempts, lost } = outage;
+  const firstLine = tellingLine(first.stderr);
+  const beganOtherwise = first.reason !== cause.reason || firstLine !== tellingLine(cause.stderr);
   const alike = new Map<string, LostCalls>();
   for (const calls of lost) {
     const key = JSON.stringify([calls.name, calls.caller, calls.code, calls.delivery]);
@@ -93,6 +96,12 @@ function OutageLines({ outage: { from, to, attempts, lost }, now }: { outage: Ou
         {timeOf(from, now)} to {to === undefined ? 'now' : timeOf(to, now)}
         {attempts > 1 && <span class="muted">, failing {attempts} times</span>}
       </p>
+      {beganOtherwise && first.reason && (
+        <p>
+          First failure: {first.reason}
+          {firstLine && <small class="mono">{firstLine}</small>}
+        </p>
+      )}
       <ul>
         {[...alike].map(([key, { at, name, caller, code, delivery, count }]) => (
           <li key={key}>
