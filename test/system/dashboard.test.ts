@@ -146,6 +146,13 @@ test('a changed tool is shown as a difference and accepted, and Reconnect restar
     .waitFor();
 });
 
+test('a disabled server says so, and offers no action that would do nothing', async () => {
+  const { page } = await open({ mcpServers: { desk: unruly(undefined, { disabled: true }) } });
+  await page.getByRole('link', { name: 'desk' }).click();
+  await page.getByText('It is disabled in the config').waitFor();
+  expect(await button(page, 'Reconnect').count()).toBe(0);
+});
+
 test.each(['its callback', 'a pasted address'])('a login is made from the page, and ends with %s', async (way) => {
   const site = await serveProtected('2026-07-28');
   const { page } = await open({ mcpServers: { site: { url: site.url } } });

@@ -30,6 +30,7 @@ function Known({ live: { now, chart }, server }: { live: Live; server: ServerVie
   const { run, problem } = useAction();
   const troubles = troublesOf([server], now - range.ms);
   const needsLogin = status.state === 'authenticating' || status.cause?.kind === 'auth';
+  const isStopped = status.state === 'stopped';
   const stderr = detail?.stderr ?? status.cause?.stderr;
   return (
     <>
@@ -38,14 +39,17 @@ function Known({ live: { now, chart }, server }: { live: Live; server: ServerVie
           {name} <StateBadge state={status.state} />
         </h1>
         <div class="row">
+          {isStopped && <span class="muted">It is disabled in the config, or the gateway is shutting down.</span>}
           {(needsLogin || status.transport === 'http' || status.transport === 'sse') && (
             <button type="button" class={needsLogin ? 'primary' : undefined} onClick={() => setLoggingIn(true)}>
               Log in
             </button>
           )}
-          <button type="button" onClick={() => run(() => act('reconnect', { server: name }))}>
-            Reconnect
-          </button>
+          {!isStopped && (
+            <button type="button" onClick={() => run(() => act('reconnect', { server: name }))}>
+              Reconnect
+            </button>
+          )}
         </div>
       </div>
       <Problem text={problem} />

@@ -48,7 +48,9 @@ export function Statechart({ edges, current }: { edges: ChartEdge[]; current: St
           return <line key={`${from} ${to}`} class={kind} marker-end={`url(#${kind})`} {...ends} />;
         })}
       </svg>
-      <figcaption>From any state, Reconnect or a new config starts it again, and a shutdown stops it.</figcaption>
+      <figcaption>
+        Unless it is disabled, Reconnect or a new config starts it again from any state. A shutdown stops it.
+      </figcaption>
     </figure>
   );
 }
