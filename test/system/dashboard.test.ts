@@ -200,8 +200,11 @@ test('a used link and a client token open nothing, and the admin token does', as
   await page.getByLabel('Admin token').fill(ADMIN_TOKEN);
   await page.keyboard.press('Enter');
   await page.getByText('No servers are configured').waitFor();
+  const otherTab = await page.context().newPage();
+  await otherTab.goto(page.url());
+  await otherTab.getByText('No servers are configured').waitFor();
   await button(page, 'Sign out').click();
-  await page.getByRole('heading', { name: 'Sign in' }).waitFor();
+  for (const tab of [page, otherTab]) await tab.getByRole('heading', { name: 'Sign in' }).waitFor();
 });
 
 test('the page works under a path of the host', async () => {

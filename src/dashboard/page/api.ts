@@ -51,6 +51,11 @@ export async function signIn(token: string): Promise<void> {
   localStorage.setItem(SESSION_KEY, session);
 }
 
+/** An open stream would outlast the session, so the browser's other tabs follow a sign-out. */
+export function followSignOut(): void {
+  addEventListener('storage', ({ key, newValue }) => key === SESSION_KEY && newValue === null && location.reload());
+}
+
 export function signOut(): void {
   localStorage.removeItem(SESSION_KEY);
   location.reload();

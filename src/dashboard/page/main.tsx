@@ -1,5 +1,6 @@
 import { options, render } from 'preact';
 import { printableLines } from '../../text/printable.js';
+import { followSignOut } from './api.js';
 import { App } from './app.js';
 import './styles/base.css';
 import './styles/parts.css';
@@ -15,4 +16,5 @@ options.vnode = ({ type, props }) => {
   if (typeof type === 'string' && 'children' in props) props.children = spelled(props.children) as never;
 };
 
+followSignOut();
 render(<App />, document.getElementById('app') as HTMLElement);
