@@ -50,7 +50,7 @@ function Latencies({ servers }: { servers: ServerView[] }) {
   const [shown, more] = useFirst(slowestFirst, 6);
   const width = (ms = 0) => `${(ms / (slowestFirst[0]?.traffic.p95Ms || 1)) * 100}%`;
   return (
-    <Card title="Latency" aside={<small>Of each server's last 256 answers</small>}>
+    <Card title="Latency" aside={<small>Of each server's last 256 answers, with any wait for approval</small>}>
       <table class="latency">
         <thead>
           <tr>
