@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { Progress } from '@modelcontextprotocol/client';
 import type { Cause } from '../contract/registry.js';
 import type { Waiter } from './errand.js';
@@ -40,10 +41,20 @@ export class Exchange {
   /** In the 2026 era over HTTP, closing a request's stream is what cancels it. */
   cancelsByNotification = true;
   private readonly pending = new Map<number, Pending>();
+  /** Who still listens to the progress token of a request that was answered with a task. */
+  readonly taskWaiters = new Map<number, Waiter>();
+  private readonly ending = new AbortController();
   private lastId = 0;
   private ended?: Cause;
 
-  constructor(readonly transport: Transport) {}
+  constructor(readonly transport: Transport) {
+    setMaxListeners(0, this.ending.signal);
+  }
+
+  /** Aborted when nothing more can be sent, for calls that are between two requests. */
+  get signal(): AbortSignal {
+    return this.ending.signal;
+  }
 
   /** Never rejects. It takes `params` over. */
   request(method: string, params: Params, waiter: Waiter, headers?: Record<string, string>): Promise<Reply> {
@@ -73,7 +84,8 @@ export class Exchange {
     }
     if (message.method !== 'notifications/progress') return false;
     const { progressToken, ...progress } = message.params ?? {};
-    this.pending.get(Number(progressToken))?.waiter.progress?.(progress as Progress);
+    const token = Number(progressToken);
+    (this.pending.get(token)?.waiter ?? this.taskWaiters.get(token))?.progress?.(progress as Progress);
     return true;
   }
 
@@ -94,6 +106,7 @@ export class Exchange {
   end(cause: Cause): void {
     this.ended ??= cause;
     for (const pending of this.pending.values()) pending.fail(cutOff(pending.sent, this.ended));
+    this.ending.abort();
   }
 
   private cancel(pending: Pending, method: string): void {

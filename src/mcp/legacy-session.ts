@@ -32,7 +32,7 @@ export async function openLegacySession(context: SessionContext): Promise<Sessio
     ask,
     async request(method, params, errand, tool) {
       const isTask = tool?.execution?.taskSupport === 'required';
-      const reply = await (isTask ? runAsTask(ask, params, errand) : exchange.request(method, params, errand));
+      const reply = await (isTask ? runAsTask(exchange, params, errand) : exchange.request(method, params, errand));
       if (reply.error?.code === URL_ELICITATION_REQUIRED) await offerRequiredPages(reply.error, errand, answerer);
       return reply;
     },

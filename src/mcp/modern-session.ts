@@ -58,11 +58,11 @@ export async function openModernSession(context: SessionContext, waiter: Waiter)
       };
       const headers = overHttp && tool ? paramHeaders(tool, params.arguments) : undefined;
       const send = (more: Params) => exchange.request(method, { ...params, ...more, _meta }, errand, headers);
-      const reply = await followInputRounds(send, errand, answerer);
+      const reply = await followInputRounds(send, errand, context);
       if (!isObject(reply.result) || reply.result.resultType !== 'task') return withoutEnvelope(reply);
       const aboutTask: Session['ask'] = (method, params, waiter) =>
         exchange.request(method, { ...params, _meta }, waiter);
-      return withoutEnvelope(await followTask(aboutTask, reply.result, errand, answerer));
+      return withoutEnvelope(await followTask(aboutTask, reply.result, errand, context));
     },
   };
 }

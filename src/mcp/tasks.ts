@@ -1,9 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { isObject } from '../text/json.js';
 import { type Errand, type Waiter, within } from './errand.js';
-import type { Answerer } from './input/answerer.js';
+import type { Exchange } from './exchange.js';
 import { answerAll } from './input/rounds.js';
 import { INTERNAL_ERROR, malformed, type Reply, replyIn } from './reply.js';
+import type { SessionContext } from './session.js';
 import type { Params } from './transport.js';
 
 export const TASKS_EXTENSION = 'io.modelcontextprotocol/tasks';
@@ -15,20 +15,29 @@ const MAX_QUESTIONS = 1024;
 type Send = (method: string, params: Params, waiter: Waiter) => Promise<Reply>;
 
 /** Follows a tool that only runs as a task (2025-11-25) to its result. */
-export async function runAsTask(send: Send, params: Params, errand: Errand): Promise<Reply> {
-  const created = await send('tools/call', { ...params, task: {} }, errand);
-  const task = isObject(created.result) ? created.result.task : undefined;
-  if (!isObject(task)) return created;
-  return follow(send, task, errand, async ({ status, taskId }) =>
-    // This waits for the end, and carries the server's questions if the task needs input.
-    status === 'working' ? undefined : send('tasks/result', { taskId }, errand),
-  );
+export async function runAsTask(exchange: Exchange, params: Params, errand: Errand): Promise<Reply> {
+  const send: Send = (method, params, waiter) => exchange.request(method, params, waiter);
+  const creating = send('tools/call', { ...params, task: {} }, errand);
+  // The call's progress token lasts as long as its task.
+  const token = exchange.latestId;
+  exchange.taskWaiters.set(token, errand);
+  try {
+    const created = await creating;
+    const task = isObject(created.result) ? created.result.task : undefined;
+    if (!isObject(task)) return created;
+    return await follow(send, task, errand, exchange.signal, async ({ status, taskId }) =>
+      // This waits for the end, and carries the server's questions if the task needs input.
+      status === 'working' ? undefined : send('tasks/result', { taskId }, errand),
+    );
+  } finally {
+    exchange.taskWaiters.delete(token);
+  }
 }
 
 /** In the 2026 era the server decides: it may answer any call with a task, which then carries its own result. */
-export function followTask(send: Send, created: Params, errand: Errand, answerer: Answerer): Promise<Reply> {
+export function followTask(send: Send, created: Params, errand: Errand, context: SessionContext): Promise<Reply> {
   const answered = new Set<string>();
-  return follow(send, created, errand, async (task) => {
+  return follow(send, created, errand, context.exchange.signal, async (task) => {
     const { status, taskId, inputRequests } = task;
     // What a call returns is only the task's outline.
     if (task === created || status === 'working') return undefined;
@@ -42,7 +51,7 @@ export function followTask(send: Send, created: Params, errand: Errand, answerer
     if (open.length === 0) return undefined;
     for (const [key] of open) answered.add(key);
     if (answered.size > MAX_QUESTIONS) return { fault: malformed(`Its task asked over ${MAX_QUESTIONS} questions.`) };
-    const answers = await answerAll(open, errand, answerer);
+    const answers = await answerAll(open, errand, context);
     const reply = answers.error
       ? answers
       : await send('tasks/update', { taskId, inputResponses: answers.result }, errand);
@@ -55,6 +64,7 @@ async function follow(
   send: Send,
   created: Params,
   errand: Errand,
+  linkEnded: AbortSignal,
   conclude: (task: Params) => Promise<Reply | undefined>,
 ): Promise<Reply> {
   errand.begun = true;
@@ -64,7 +74,7 @@ async function follow(
   let failures = 0;
   let reply = await conclude(task);
   while (!reply) {
-    if (!hasEnded(task)) await sleep(pollIntervalOf(task), undefined, { signal: errand.signal }).catch(() => {});
+    if (!hasEnded(task)) await rest(pollIntervalOf(task), [errand.signal, linkEnded]);
     const poll = await send('tasks/get', { taskId }, errand);
     if (isObject(poll.result)) {
       const message = poll.result.statusMessage;
@@ -80,6 +90,20 @@ async function follow(
   const isLeft = !hasEnded(task) && reply.result === undefined;
   if (isLeft) void within(CANCEL_MS, (waiter) => send('tasks/cancel', { taskId }, waiter));
   return reply;
+}
+
+/** Waits for `ms`, or until one of the signals is aborted. */
+function rest(ms: number, signals: AbortSignal[]): Promise<void> {
+  return new Promise((resolve) => {
+    const wake = () => {
+      clearTimeout(timer);
+      for (const signal of signals) signal.removeEventListener('abort', wake);
+      resolve();
+    };
+    const timer = setTimeout(wake, ms);
+    for (const signal of signals) signal.addEventListener('abort', wake);
+    if (signals.some(({ aborted }) => aborted)) wake();
+  });
 }
 
 function hasEnded({ status }: Params): boolean {

@@ -5,6 +5,7 @@ import { z } from 'zod';
 import { start, textOf } from '../fixtures/harness.js';
 import { ERAS } from '../fixtures/remote/asking-server.js';
 import { serveTask } from '../fixtures/remote/task-server.js';
+import { localServer } from '../fixtures/servers.js';
 
 const DONE = { status: 'completed', result: { content: [{ type: 'text', text: 'Surveyed.' }] } };
 const QUESTION = {
@@ -99,5 +100,41 @@ describe('a 2025 server', () => {
     expect((await callTool({ elicit }, run)).error).toMatchObject({ code: 'server-error', rpc: { code: -32042 } });
     expect(elicit.mock.calls).toMatchObject([[{ server: 'own', params: page }]]);
     expect(run).toHaveBeenCalledOnce();
+  });
+});
+
+describe('a call that waits between two requests', () => {
+  const task = { taskId: 'one', status: 'working', pollInterval: 5000 };
+
+  async function begin(era, reply, options) {
+    const server = localServer((server) => {
+      server.tool('go', () => reply, { execution: { taskSupport: 'required' } });
+      server.handlers['server/discover'] = () => ({ supportedVersions: [era], capabilities: { tools: {} } });
+    });
+    const protocol = era === ERAS[1] ? era : 'legacy';
+    const runtime = start({ mcpServers: { s: { ...server.entry, protocol, timeoutMs: 3000 } } }, options);
+    const onProgress = vi.fn();
+    const outcome = runtime.call('mcp__s__go', {}, { onProgress });
+    const { params } = await server.saw('tools/call');
+    await new Promise(setImmediate);
+    return { server, outcome, onProgress, progressToken: params._meta.progressToken };
+  }
+
+  test("hears its 2025 task's progress", async () => {
+    const { server, onProgress, progressToken } = await begin(ERAS[0], { task });
+    await server.notify('notifications/progress', { progressToken, progress: 7 });
+    expect(onProgress.mock.calls).toEqual([[{ progress: 7 }]]);
+  });
+
+  test.each([
+    ['a 2025 task', ERAS[0], { task }],
+    ['a 2026 task', ERAS[1], { ...task, resultType: 'task' }],
+    ['a person', ERAS[1], { resultType: 'input_required', inputRequests: { one: QUESTION, two: QUESTION } }],
+  ])('fails at once when its server goes, while it waits for %s', async (what, era, reply) => {
+    const elicit = vi.fn(() => new Promise(() => {}));
+    const { server, outcome } = await begin(era, reply, { elicit });
+    await server.disconnect();
+    expect((await outcome).error).toMatchObject({ code: 'connection-lost', delivery: 'unknown' });
+    expect(elicit.mock.calls.map(([{ signal }]) => signal.aborted)).toEqual(what === 'a person' ? [true] : []);
   });
 });

@@ -3,8 +3,8 @@ import { isObject } from '../../text/json.js';
 import { messageOf } from '../../text/printable.js';
 import type { Errand } from '../errand.js';
 import { INTERNAL_ERROR, malformed, type Reply } from '../reply.js';
+import type { SessionContext } from '../session.js';
 import type { Params } from '../transport.js';
-import type { Answerer } from './answerer.js';
 
 const MAX_ROUNDS = 32;
 
@@ -12,7 +12,7 @@ const MAX_ROUNDS = 32;
 export async function followInputRounds(
   send: (more: Params) => Promise<Reply>,
   errand: Errand,
-  answerer: Answerer,
+  context: SessionContext,
 ): Promise<Reply> {
   let more: Params = {};
   for (let round = 0; round < MAX_ROUNDS; round++) {
@@ -23,24 +23,29 @@ export async function followInputRounds(
 
     const { inputRequests, requestState } = reply.result;
     const questions = Object.entries(isObject(inputRequests) ? inputRequests : {});
-    const answers = await answerAll(questions, errand, answerer);
+    const answers = await answerAll(questions, errand, context);
     if (answers.error) return answers;
     more = { inputResponses: questions.length > 0 ? answers.result : undefined, requestState };
   }
   return { fault: malformed(`It asked for input ${MAX_ROUNDS} times without finishing.`) };
 }
 
-/** The result has each answer under its question's key. */
-export async function answerAll(questions: [string, unknown][], errand: Errand, answerer: Answerer): Promise<Reply> {
+/** The result has each answer under its question's key. Nobody is kept answering a server that has gone. */
+export async function answerAll(
+  questions: [string, unknown][],
+  errand: Errand,
+  { answerer, exchange }: SessionContext,
+): Promise<Reply> {
+  const isOver = () => errand.interrupted || exchange.signal.aborted;
   const answers = [];
   try {
     for (const [key, request] of questions) {
-      if (errand.interrupted) break;
-      answers.push([key, await answerer.answer(request as ServerRequest, [errand], errand.signal, 'modern')]);
+      if (isOver()) break;
+      answers.push([key, await answerer.answer(request as ServerRequest, [errand], exchange.signal, 'modern')]);
     }
   } catch (error) {
     const message = `It asked for input that could not be given: ${messageOf(error)}`;
-    if (!errand.interrupted) return { error: { code: INTERNAL_ERROR, message } };
+    if (!isOver()) return { error: { code: INTERNAL_ERROR, message } };
   }
   return { result: Object.fromEntries(answers) };
 }
