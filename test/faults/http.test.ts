@@ -208,3 +208,28 @@ test('a list that is advertised and then not found is empty, and so are no tools
   expect(runtime.snapshot()).toMatchObject({ tools: [], resources: [], servers: { s: { state: 'ready' } } });
   expect(runtime.snapshot().servers.s.stale).toBeUndefined();
 });
+
+test.each(['json', 'stream', 'sse'])(
+  'a reply with null, missing or extra members is understood, as %s',
+  async (form) => {
+    const site = await httpServer();
+    const runtime = start({ mcpServers: { s: { url: form === 'sse' ? site.sseUrl : site.url } } });
+    site.intercept = onCall((response, { id, params }) => {
+      const reply = { id, ...params.arguments };
+      if (form === 'json') return response.setHeader('content-type', 'application/json').end(JSON.stringify(reply));
+      if (form === 'sse') return response.writeHead(202).end(() => site.server.write(reply));
+      openStream(response);
+      response.end(event(reply));
+    });
+    const result = text('plain');
+    for (const reply of [
+      { result },
+      { jsonrpc: '2.0', result, error: null, method: null, params: null },
+      { jsonrpc: '2.0', result: { ...result, _meta: null }, took: 3 },
+    ]) {
+      expect(await runtime.call('mcp__s__echo', reply)).toEqual({ ok: true, result });
+    }
+    const { error } = await runtime.call('mcp__s__echo', { jsonrpc: '2.0', result: null, error: 'Jammed.' });
+    expect(error).toMatchObject({ code: 'server-error', rpc: { message: 'Jammed.' } });
+  },
+);

@@ -1,9 +1,11 @@
 import { LineSplitter } from '../lines.js';
 import { tooLarge } from '../reply.js';
+import { mendEnvelope } from './envelope.js';
 import { HttpFailure } from './faults.js';
 
 const START_BYTES = 16_384;
 const NEWLINE = Buffer.from('\n');
+const DATA = 'data:';
 const FIELD_BYTES = 'data: \r'.length;
 
 /** The start of a body. The rest is never read. */
@@ -34,20 +36,24 @@ export function limitWhole(maxBytes: number): TransformStream<Uint8Array, Uint8A
   });
 }
 
-/** Drops the events that are larger than `maxBytes`, since other calls may share their stream. */
+/** Drops the events that are larger than `maxBytes`, since other calls may share their stream. It mends the others. */
 export function limitEvents(
   maxBytes: number,
   onOversized: (id: number | undefined) => void,
 ): TransformStream<Uint8Array, Uint8Array> {
   let passed: Buffer[] = [];
   let eventBytes = 0;
+  let hasData = false;
   const lines = new LineSplitter(maxBytes + FIELD_BYTES, {
     line(bytes, start, end) {
       const isBlank = end - start <= 1;
       const wasWithin = eventBytes <= 2 * maxBytes;
       // The data of one event may span many lines.
       eventBytes = isBlank ? 0 : eventBytes + end - start;
-      if (eventBytes <= 2 * maxBytes) passed.push(bytes.subarray(start, end), NEWLINE);
+      const line = bytes.subarray(start, end);
+      const opensData = !hasData && line.toString('latin1', 0, DATA.length) === DATA;
+      hasData = !isBlank && (hasData || opensData);
+      if (eventBytes <= 2 * maxBytes) passed.push(opensData ? mendData(line) : line, NEWLINE);
       else if (wasWithin) onOversized(undefined);
     },
     oversized: onOversized,
@@ -59,4 +65,15 @@ export function limitEvents(
       passed = [];
     },
   });
+}
+
+function mendData(line: Buffer): Buffer {
+  try {
+    const message = JSON.parse(line.toString('utf8', DATA.length));
+    const mended = mendEnvelope(message);
+    return mended === message ? line : Buffer.from(DATA + JSON.stringify(mended));
+  } catch {
+    // It is no message, or the start of one that spans lines.
+    return line;
+  }
 }

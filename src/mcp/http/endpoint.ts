@@ -4,6 +4,7 @@ import { messageOf } from '../../text/printable.js';
 import { cutOff, malformed, notJson, tooLarge } from '../reply.js';
 import type { Receiver, Sending } from '../transport.js';
 import { limitEvents, limitWhole, startOf } from './body.js';
+import { mendEnvelope } from './envelope.js';
 import { authFailure, excerptOf, HttpFailure, networkFailure, statusFailure } from './faults.js';
 import { Network } from './network.js';
 
@@ -94,7 +95,9 @@ export class Endpoint {
           sending ? sending.fail(tooLarge(maxMessageBytes)) : this.receiver.oversized(id),
         )
       : limitWhole(maxMessageBytes);
-    return new Response(response.body.pipeThrough(limit), response);
+    const limited = new Response(response.body.pipeThrough(limit), response);
+    const json = limited.json.bind(limited);
+    return Object.assign(limited, { json: () => json().then(mendEnvelope) });
   }
 
   private failureOf(error: unknown, sent: boolean): HttpFailure {
