@@ -233,3 +233,27 @@ test.each(['json', 'stream', 'sse'])(
     expect(error).toMatchObject({ code: 'server-error', rpc: { message: 'Jammed.' } });
   },
 );
+
+const sendJson = (response, status, body) =>
+  response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
+
+test.each([
+  [{ jsonrpc: '2.0', id: null, error: { code: -32603, message: 'Jammed.' } }, 'server-error'],
+  [{ jsonrpc: '2.0', error: { code: -32603, message: 'Jammed.' } }, 'server-error'],
+  [{ jsonrpc: '2.0', id: 999, result: {} }, 'malformed-result'],
+  [[], 'malformed-result'],
+])('the body %j ends its call at once', async (body, code) => {
+  const { site, runtime } = await connected(undefined, { timeoutMs: 600_000 });
+  site.intercept = onCall((response) => sendJson(response, 200, body));
+  expect((await runtime.call('mcp__s__echo')).error).toMatchObject({ code, delivery: 'answered' });
+});
+
+test.each([
+  [404, { code: -32002, message: 'No such file.' }],
+  [400, { code: -32602, message: 'That session_name is taken.' }],
+])("a call's own error under the status %i is no forgotten session, and is not resent", async (status, rpc) => {
+  const { site, runtime } = await connected();
+  site.intercept = onCall((response, { id }) => sendJson(response, status, { jsonrpc: '2.0', id, error: rpc }));
+  expect((await runtime.call('mcp__s__echo')).error).toMatchObject({ code: 'server-error', rpc });
+  expect(site.requests.filter(({ message }) => message?.method === 'tools/call')).toHaveLength(1);
+});

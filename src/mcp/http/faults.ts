@@ -7,6 +7,9 @@ import type { Fault, Message } from '../transport.js';
 
 const BODY_LENGTH = 300;
 const NO_SESSION = /session|not initiali[sz]ed/i;
+const NAMES_SESSION = /\bsession(\b|_?id)|not initiali[sz]ed/i;
+/** No such method, bad parameters and no such resource: a server says these of a request that it has taken up. */
+const REQUEST_ERRORS: unknown[] = [-32601, -32602, -32002];
 
 /** Carries a fault through the SDK's transports, with what it means for the link. */
 export class HttpFailure extends Error {
@@ -50,7 +53,7 @@ export function statusFailure(response: Response, body: string, hadSession: bool
     httpStatus: status,
     retryAfterMs: retryAfterOf(response),
   };
-  if (hadSession && (status === 404 || (status === 400 && NO_SESSION.test(body)))) {
+  if (hadSession && (status === 404 || (status === 400 && NO_SESSION.test(body))) && !isAnswer(body)) {
     const expiry: Cause = { kind: 'session', message: 'It has forgotten our session.', httpStatus: status };
     return new HttpFailure(cutOff(false, expiry), { lost: true, expired: true });
   }
@@ -75,6 +78,16 @@ function retryAfterOf({ headers }: Response): number | undefined {
   const value = headers.get('retry-after')?.trim() ?? '';
   const ms = /^\d+$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now();
   return ms > 0 ? ms : undefined;
+}
+
+/** Some servers give a request's own error a status of 400 or 404. It may have run, so it must not be sent again. */
+function isAnswer(body: string): boolean {
+  try {
+    const { id, error } = JSON.parse(body);
+    return typeof id === 'number' && REQUEST_ERRORS.includes(error.code) && !NAMES_SESSION.test(body);
+  } catch {
+    return false;
+  }
 }
 
 function rpcErrorIn(body: string): unknown {

@@ -70,13 +70,16 @@ export class StreamableTransport implements Transport {
 
   private async post(message: Message, sending?: Sending): Promise<void> {
     let unreadable = false;
+    let isWhole = false;
     const channel = this.openChannel({
       reconnectionOptions: RESUMING,
       // After `initialized` the SDK would open the standing stream, which is `listen`'s job.
-      fetch: async (url, init = {}) =>
-        sending || init.method === 'POST'
-          ? this.endpoint.fetch(url, init, sending)
-          : new Response(null, { status: 405 }),
+      fetch: async (url, init = {}) => {
+        if (!sending && init.method !== 'POST') return new Response(null, { status: 405 });
+        const response = await this.endpoint.fetch(url, init, sending);
+        isWhole = response.status !== 202 && !/event-stream/i.test(response.headers.get('content-type') ?? '');
+        return response;
+      },
     });
     let linger: NodeJS.Timeout | undefined;
     const release = () => {
@@ -86,7 +89,9 @@ export class StreamableTransport implements Transport {
     channel.onmessage = (received) => {
       if (message.method === 'initialize') this.sessionId = channel.sessionId;
       if (!('method' in received)) linger ??= setTimeout(release, LINGER_MS).unref();
-      this.receiver.message(received, sending);
+      // An error without an id can only be about the request whose response this is.
+      const isOwnError = sending && 'error' in received && received.id === undefined;
+      this.receiver.message(isOwnError ? { ...received, id: message.id } : received, sending);
     };
     channel.onerror = ({ name }) => {
       unreadable ||= name === 'SyntaxError' || name === 'ZodError';
@@ -104,7 +109,8 @@ export class StreamableTransport implements Transport {
     if (sending) sending.release = release;
     try {
       await channel.send(message as JSONRPCMessage, { headers: sending?.headers, onRequestStreamEnd });
-      if (!sending || linger) forget();
+      if (!sending || linger || isWhole) forget();
+      if (isWhole) sending?.fail(malformed('Its reply does not answer the request.'));
     } catch (error) {
       if (this.channels.has(channel)) this.endpoint.report(error, message.id, sending);
       release();
