@@ -22,7 +22,7 @@ export class InProcessTransport implements Transport {
         if (this.closed) return;
         const text = JSON.stringify(message);
         if (Buffer.byteLength(text) <= maxMessageBytes) receiver.message(JSON.parse(text));
-        else receiver.oversized(message.method === undefined ? Number(message.id) : undefined);
+        else receiver.oversized(message.method ? undefined : Number(message.id));
       },
       close: async () => {
         if (this.closed) return;

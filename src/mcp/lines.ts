@@ -3,12 +3,12 @@ const EDGE_BYTES = 256;
 // A reply has one large member, so its id stands before that member or after it.
 const ID_IN_HEAD = /^[^{]*\{[^{[]*?"id"\s*:\s*"?(\d+)/;
 const ID_IN_TAIL = /"id"\s*:\s*"?(\d+)[^{}[\]]*\}\s*$/;
-const METHOD_AT_EDGE = /^[^{]*\{[^{[]*?"method"\s*:|"method"\s*:[^{}[\]]*\}\s*$/;
+const METHOD_AT_EDGE = /^[^{]*\{[^{[]*?"method"\s*:\s*"([^"]*)|"method"\s*:\s*"([^"]*)[^{}[\]]*\}\s*$/;
 
 export interface LineSink {
   line(bytes: Buffer, start: number, end: number): void;
   /** A line over the limit was dropped. `id` is the request that it answered, if it shows one. */
-  oversized(id: number | undefined): void;
+  oversized(id: number | undefined, isNotification?: boolean): void;
 }
 
 /** Cuts a byte stream into lines, in linear time, and holds at most `maxBytes` of any. */
@@ -41,8 +41,14 @@ export class LineSplitter {
     this.parts = [];
     this.length = 0;
     this.edges = undefined;
-    if (edges) this.sink.oversized(answeredId(edges.head.toString(), edges.tail.toString()));
+    if (edges) this.reportDropped(edges.head.toString(), edges.tail.toString());
     else if (length > 0) this.sink.line(Buffer.concat(parts, length), 0, length);
+  }
+
+  private reportDropped(head: string, tail: string): void {
+    const [, first, method = first] = METHOD_AT_EDGE.exec(`${head}{}${tail}`) ?? [];
+    if (method === undefined) this.sink.oversized(answeredId(head, tail));
+    else this.sink.oversized(undefined, method.startsWith('notifications/'));
   }
 
   private hold(part: Buffer): void {
@@ -60,7 +66,6 @@ export class LineSplitter {
 }
 
 function answeredId(head: string, tail: string): number | undefined {
-  if (METHOD_AT_EDGE.test(`${head}{}${tail}`)) return undefined;
   const id = (ID_IN_HEAD.exec(head) ?? ID_IN_TAIL.exec(tail))?.[1];
   return id === undefined ? undefined : Number(id);
 }

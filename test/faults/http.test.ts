@@ -257,3 +257,13 @@ test.each([
   expect((await runtime.call('mcp__s__echo')).error).toMatchObject({ code: 'server-error', rpc });
   expect(site.requests.filter(({ message }) => message?.method === 'tools/call')).toHaveLength(1);
 });
+
+test("a notification over the limit on a call's stream does not cost the call its reply", async () => {
+  const { site, runtime } = await connected(undefined, { maxMessageBytes: 1e5 });
+  const log = { jsonrpc: '2.0', method: 'notifications/message', params: { level: 'info', data: 'x'.repeat(1e6) } };
+  site.intercept = onCall((response, { id }) => {
+    openStream(response);
+    response.end(event(log) + event({ jsonrpc: '2.0', id, result: text('small') }));
+  });
+  expect(textOf(await runtime.call('mcp__s__echo'))).toBe('small');
+});

@@ -180,13 +180,17 @@ test('a reply of 32 MB arrives, and one over the limit fails its own call only, 
       server.write({ result: { id: 1, ...server.text('x'.repeat(size)) }, jsonrpc: '2.0', id });
       return server.never();
     });
+    server.tool('nulls', ({ size }, { id }) => {
+      server.write({ jsonrpc: '2.0', id, method: null, result: server.text('x'.repeat(size)), error: null });
+      return server.never();
+    });
   });
   const runtime = start({ mcpServers: { s: wordy, small: { ...wordy, maxMessageBytes: 100_000 } } });
   expect(textOf(await runtime.call('mcp__s__big', { size: 32e6 })).length).toBe(32e6);
   const outcomes = await Promise.all(
-    ['big', 'idLast', 'echo'].map((tool) => runtime.call(`mcp__small__${tool}`, { size: 1e6 })),
+    ['big', 'idLast', 'nulls', 'echo'].map((tool) => runtime.call(`mcp__small__${tool}`, { size: 1e6 })),
   );
-  expect(outcomes.map(({ error }) => error?.code)).toEqual(['result-too-large', 'result-too-large', undefined]);
+  expect(outcomes.map(({ error }) => error?.code)).toEqual([...Array(3).fill('result-too-large'), undefined]);
   expect(runtime.snapshot().servers.small.restarts).toBeUndefined();
 });
 

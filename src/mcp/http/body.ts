@@ -1,4 +1,4 @@
-import { LineSplitter } from '../lines.js';
+import { type LineSink, LineSplitter } from '../lines.js';
 import { tooLarge } from '../reply.js';
 import { mendEnvelope } from './envelope.js';
 import { HttpFailure } from './faults.js';
@@ -39,7 +39,7 @@ export function limitWhole(maxBytes: number): TransformStream<Uint8Array, Uint8A
 /** Drops the events that are larger than `maxBytes`, since other calls may share their stream. It mends the others. */
 export function limitEvents(
   maxBytes: number,
-  onOversized: (id: number | undefined) => void,
+  onOversized: LineSink['oversized'],
 ): TransformStream<Uint8Array, Uint8Array> {
   let passed: Buffer[] = [];
   let eventBytes = 0;

@@ -91,8 +91,8 @@ export class Endpoint {
     if (!response.body) return response;
     const { maxMessageBytes } = this.options;
     const limit = type.startsWith('text/event-stream')
-      ? limitEvents(maxMessageBytes, (id) =>
-          sending ? sending.fail(tooLarge(maxMessageBytes)) : this.receiver.oversized(id),
+      ? limitEvents(maxMessageBytes, (id, isNotification) =>
+          sending && !isNotification ? sending.fail(tooLarge(maxMessageBytes)) : this.receiver.oversized(id),
         )
       : limitWhole(maxMessageBytes);
     const limited = new Response(response.body.pipeThrough(limit), response);
