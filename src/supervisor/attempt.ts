@@ -32,6 +32,7 @@ export interface AttemptContext {
 export class Attempt {
   readonly link: Link;
   session?: Session;
+  liveness?: ReturnType<typeof watchLiveness>;
   private lister?: Lister;
   private isConnected = false;
   private isLost = false;
@@ -112,7 +113,8 @@ export class Attempt {
     const settings = () => this.context.spec().settings;
     this.isConnected = true;
     this.link.usedAt = performance.now();
-    this.stops.push(watchLiveness(this.link, session, settings, (event) => this.send(event)));
+    this.liveness = watchLiveness(this.link, session, settings, (event) => this.send(event));
+    this.stops.push(this.liveness.stop);
     const { idleMs } = settings();
     if (idleMs !== undefined) this.watchUse(idleMs);
     this.send({ type: 'CONNECTED', ...listing });

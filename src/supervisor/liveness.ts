@@ -7,13 +7,13 @@ import type { Link } from '../mcp/link.js';
 import type { Session } from '../mcp/session.js';
 import { formatDuration } from '../text/printable.js';
 
-/** Finds a server that has frozen, and leaves one alone that is only busy or ignores pings. Returns its stop. */
+/** Finds a server that has frozen, and leaves one alone that is only busy or ignores pings. */
 export function watchLiveness(
   link: Link,
   session: Session,
   settings: () => Settings,
   send: (event: LinkEvent) => void,
-): () => void {
+): { reschedule(): void; stop(): void } {
   let timer: NodeJS.Timeout | undefined;
   let probing = false;
   let stopped = false;
@@ -70,9 +70,16 @@ export function watchLiveness(
   // A server whose requests are stuck may still log on a timer, so after an unanswered call only an answer counts.
   link.onDoubt = () => void check(true);
   schedule();
-  return () => {
-    stopped = true;
-    clearTimeout(timer);
+  return {
+    reschedule() {
+      if (probing || stopped) return;
+      clearTimeout(timer);
+      schedule();
+    },
+    stop() {
+      stopped = true;
+      clearTimeout(timer);
+    },
   };
 }
 

@@ -93,7 +93,10 @@ export class SupervisedServer {
   async update(spec: ServerSpec): Promise<void> {
     const needsRestart = !makeSameLink(this.spec, spec);
     this.spec = spec;
-    if (!needsRestart) return this.publish();
+    if (!needsRestart) {
+      this.links.current?.liveness?.reschedule();
+      return this.publish();
+    }
     const { login } = this;
     this.adoptSpec();
     this.send({ type: 'RECONFIGURE' });

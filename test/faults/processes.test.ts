@@ -103,6 +103,15 @@ test('a call that times out has a frozen server probed at once', async () => {
   await readyWithout(runtime, pid);
 });
 
+test('a shorter healthIntervalMs applies to the running server at once', async () => {
+  const entry = { ...stdioServer(), healthIntervalMs: 3_600_000, healthTimeoutMs: 100 };
+  const runtime = start({ mcpServers: { s: entry } });
+  const { pid } = await untilState(runtime, 's', 'ready');
+  process.kill(pid, 'SIGSTOP');
+  await runtime.configure({ mcpServers: { s: { ...entry, healthIntervalMs: 50 } } });
+  expect((await untilState(runtime, 's', 'failed')).cause.kind).toBe('frozen');
+});
+
 test('a server that is blocked by one long call is left alone', async () => {
   const busy = stdioServer((server) =>
     server.tool('grind', () => server.text(Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 800))),
