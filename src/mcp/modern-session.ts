@@ -37,6 +37,7 @@ export async function openModernSession(context: SessionContext, waiter: Waiter)
     return { error: { code: UNSUPPORTED_VERSION, message: `It does not offer ${MODERN_VERSION}.` } };
   }
   const profile = profileOf(result, (result._meta as Params)?.[SERVER_INFO] ?? result.serverInfo, MODERN_VERSION);
+  exchange.transport.setProtocolVersion?.(MODERN_VERSION);
   exchange.cancelsByNotification = !overHttp;
   exchange.notificationMeta = envelope();
   const listener = new Listener(context, ask, profile.capabilities ?? {});

@@ -57,7 +57,7 @@ export interface Transport {
   readonly released?: Promise<void>;
   /** Throws only if the message is not JSON. A promise tells when the server has taken it. */
   send(message: Message, sending?: Sending): Promise<void> | undefined;
-  /** The older era's handshake has named the version. */
+  /** The handshake has named the version. */
   setProtocolVersion?(version: string): void;
   /** Opens the older era's stream for unsolicited messages. `onGap` says that some may have been missed. */
   listen?(onGap: () => void): Promise<void>;

@@ -267,3 +267,24 @@ test("a notification over the limit on a call's stream does not cost the call it
   });
   expect(textOf(await runtime.call('mcp__s__echo'))).toBe('small');
 });
+
+test('a server that is redeployed in the other era is greeted anew, and the refused call runs once', async () => {
+  const { site, server, runtime } = await connected();
+  const modern = '2026-07-28';
+  server.handlers['server/discover'] = () => ({ supportedVersions: [modern], capabilities: { tools: {} } });
+  const refuse = (response, error) => sendJson(response, 400, { jsonrpc: '2.0', id: null, error });
+  const isModern = ({ headers }) => headers['mcp-protocol-version'] === modern;
+
+  site.intercept = (request, response, message) =>
+    isModern(request)
+      ? server.handle(message, (reply) => sendJson(response, 200, reply)).then(() => true)
+      : refuse(response, { code: -32022, message: 'Too old.' });
+  expect((await runtime.call('mcp__s__echo')).ok).toBe(true);
+  expect(runtime.snapshot().servers.s.protocolVersion).toBe(modern);
+
+  site.intercept = (request, response) =>
+    isModern(request) && refuse(response, { code: -32000, message: 'Bad Request: Server not initialized' });
+  expect((await runtime.call('mcp__s__echo')).ok).toBe(true);
+  expect(runtime.snapshot().servers.s.protocolVersion).toBe('2025-11-25');
+  expect(server.seen('tools/call')).toHaveLength(2);
+});

@@ -20,6 +20,8 @@ export interface EndpointOptions {
 /** What the SDK's HTTP transports fetch through: it adds credentials, bounds bodies and turns refusals into faults. */
 export class Endpoint {
   readonly url: URL;
+  /** The handshake is over, so a refusal of its terms is no longer part of it. */
+  wasGreeted = false;
   private readonly network: Network;
   private hadLogin: boolean | undefined;
 
@@ -44,7 +46,7 @@ export class Endpoint {
     if (response.status < 400 && !isPage) return response.ok ? this.bounded(response, type, sending) : response;
     const hadSession = hasSession || new Headers(init.headers).has('mcp-session-id');
     const body = redact(await startOf(response));
-    if (!challenge) throw statusFailure(response, body, hadSession);
+    if (!challenge) throw statusFailure(response, body, hadSession, this.wasGreeted && sending !== undefined);
     challenge.body = excerptOf(body);
     throw authFailure(challenge, credentials.explain(challenge));
   }

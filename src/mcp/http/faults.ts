@@ -7,6 +7,9 @@ import type { Fault, Message } from '../transport.js';
 
 const BODY_LENGTH = 300;
 const NO_SESSION = /session|not initiali[sz]ed/i;
+/** How a server turns away a client that greeted its predecessor: for the other era, or for want of a session. */
+const NEW_TERMS =
+  /"code":\s*-32022|unsupported protocol version|server not initiali[sz]ed|(no valid|missing) session id|session-id header is required/i;
 const NAMES_SESSION = /\bsession(\b|_?id)|not initiali[sz]ed/i;
 /** No such method, bad parameters and no such resource: a server says these of a request that it has taken up. */
 const REQUEST_ERRORS: unknown[] = [-32601, -32602, -32002];
@@ -43,7 +46,7 @@ export function authFailure(challenge: Challenge, message: string): HttpFailure 
 }
 
 /** `body` is the start of the response's body, with secrets hidden. */
-export function statusFailure(response: Response, body: string, hadSession: boolean): HttpFailure {
+export function statusFailure(response: Response, body: string, hadSession: boolean, wasGreeted: boolean): HttpFailure {
   const { status } = response;
   const start = excerptOf(body);
   const cause: Cause = {
@@ -56,6 +59,13 @@ export function statusFailure(response: Response, body: string, hadSession: bool
   if (hadSession && (status === 404 || (status === 400 && NO_SESSION.test(body))) && !isAnswer(body)) {
     const expiry: Cause = { kind: 'session', message: 'It has forgotten our session.', httpStatus: status };
     return new HttpFailure(cutOff(false, expiry), { lost: true, expired: true });
+  }
+  if (wasGreeted && status === 400 && NEW_TERMS.test(body)) {
+    const message = `It no longer keeps to its handshake. ${cause.message}`;
+    return new HttpFailure(cutOff(false, { kind: 'session', message, httpStatus: status }), {
+      lost: true,
+      expired: true,
+    });
   }
   if (status === 429) return new HttpFailure({ code: 'overloaded', delivery: 'not-sent', cause });
   if (status < 400 || status === 408 || status >= 500) {

@@ -48,6 +48,7 @@ export class StreamableTransport implements Transport {
 
   setProtocolVersion(version: string): void {
     this.protocolVersion = version;
+    this.endpoint.wasGreeted = true;
   }
 
   listen(onGap: () => void): Promise<void> {
