@@ -249,6 +249,7 @@ test.each([
 });
 
 test.each([
+  [400, { code: -32602, message: 'Unsupported protocol version: FTP 1.' }],
   [404, { code: -32002, message: 'No such file.' }],
   [400, { code: -32602, message: 'That session_name is taken.' }],
 ])("a call's own error under the status %i is no forgotten session, and is not resent", async (status, rpc) => {

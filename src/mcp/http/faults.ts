@@ -56,11 +56,13 @@ export function statusFailure(response: Response, body: string, hadSession: bool
     httpStatus: status,
     retryAfterMs: retryAfterOf(response),
   };
-  if (hadSession && (status === 404 || (status === 400 && NO_SESSION.test(body))) && !isAnswer(body)) {
+  const isOwnError = isRequestError(body);
+  const soundsForgotten = status === 404 || (status === 400 && NO_SESSION.test(body));
+  if (hadSession && soundsForgotten && (!isOwnError || NAMES_SESSION.test(body))) {
     const expiry: Cause = { kind: 'session', message: 'It has forgotten our session.', httpStatus: status };
     return new HttpFailure(cutOff(false, expiry), { lost: true, expired: true });
   }
-  if (wasGreeted && status === 400 && NEW_TERMS.test(body)) {
+  if (wasGreeted && status === 400 && !isOwnError && NEW_TERMS.test(body)) {
     const message = `It no longer keeps to its handshake. ${cause.message}`;
     return new HttpFailure(cutOff(false, { kind: 'session', message, httpStatus: status }), {
       lost: true,
@@ -91,10 +93,10 @@ function retryAfterOf({ headers }: Response): number | undefined {
 }
 
 /** Some servers give a request's own error a status of 400 or 404. It may have run, so it must not be sent again. */
-function isAnswer(body: string): boolean {
+function isRequestError(body: string): boolean {
   try {
     const { id, error } = JSON.parse(body);
-    return typeof id === 'number' && REQUEST_ERRORS.includes(error.code) && !NAMES_SESSION.test(body);
+    return typeof id === 'number' && REQUEST_ERRORS.includes(error.code);
   } catch {
     return false;
   }
