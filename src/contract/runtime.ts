@@ -19,7 +19,7 @@ export interface ViewRules {
 
 /** What an agent needs of a runtime: all of its surface, or a narrower part of it. */
 export interface View {
-  /** Replays the latest snapshot. Changes in one tick may coalesce. */
+  /** Replays the latest snapshot. Changes in one turn of the event loop may coalesce. */
   readonly registry$: Observable<Registry>;
   readonly events$: Observable<RuntimeEvent>;
   /** Always current. */

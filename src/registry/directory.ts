@@ -13,6 +13,10 @@ export class Directory {
 
   constructor(private readonly builtins: ReadonlyMap<string, ToolEntry>) {}
 
+  get size(): number {
+    return this.slices.size;
+  }
+
   update(server: string, published: Published | undefined): void {
     const before = this.slices.get(server);
     if (published) this.slices.set(server, nextSlice(before, published));

@@ -9,6 +9,9 @@ import { Directory } from './directory.js';
 import { changesBetween } from './slice.js';
 import { SnapshotBuilder } from './snapshot.js';
 
+/** A snapshot costs time for every server. Past this many, all changes in one turn of the event loop share one. */
+const MANY_SERVERS = 32;
+
 /** What the machines publish, as a stream. Snapshots are built when somebody looks, so a change nobody sees is cheap. */
 export class LiveRegistry {
   readonly directory: Directory;
@@ -74,7 +77,7 @@ export class LiveRegistry {
     this.revision++;
     if (this.isTickDue) return;
     this.isTickDue = true;
-    queueMicrotask(() => {
+    (this.directory.size > MANY_SERVERS ? setImmediate : queueMicrotask)(() => {
       this.isTickDue = false;
       this.ticks$.next();
     });
