@@ -32,6 +32,7 @@ export class StoredLogin {
 
   /** Reads the store, and follows it once it holds a login. Never rejects. */
   async load(): Promise<void> {
+    this.#look.at = performance.now();
     try {
       const before = this.current;
       const stored = await this.#read();
