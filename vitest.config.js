@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 import { BaseSequencer } from 'vitest/node';
 
@@ -17,8 +18,8 @@ const shared = {
 
 export default defineConfig({
   test: {
-    // Most tests wait for child processes, so one worker per core is not too many.
-    maxWorkers: '100%',
+    // Most tests wait for child processes, so the cores have room for one worker more.
+    maxWorkers: availableParallelism() + 1,
     sequence: { sequencer: WaitingFirst },
     projects: [
       {
@@ -27,6 +28,10 @@ export default defineConfig({
           name: 'main',
           include: ['test/**/*.test.ts'],
           exclude: ['test/system/**'],
+          // Loading the SDKs anew for each file takes a fifth of the run. So a test puts back any global that it changes.
+          isolate: false,
+          unstubEnvs: true,
+          restoreMocks: true,
           testTimeout: 60_000,
           hookTimeout: 60_000,
         },
