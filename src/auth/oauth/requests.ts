@@ -1,5 +1,6 @@
 import { isIPv4 } from 'node:net';
 import { messageOf } from '../../text/printable.js';
+import { retryAfterOf } from '../../text/retry-after.js';
 import type { CredentialsContext, Fetch } from '../port.js';
 import { PassingFailure, Refusal } from './failures.js';
 
@@ -24,7 +25,10 @@ export function oauthFetch({ fetch, target }: CredentialsContext): Fetch {
     }
     // Some gateways answer 502 for a path that they do not know, so discovery goes on to its next address.
     if (response.status === 429 || (response.status >= 500 && !(isRead && response.status === 502))) {
-      throw new PassingFailure(`${place} answered HTTP ${response.status}.`, retryAfterOf(response));
+      throw new PassingFailure(
+        `${place} answered HTTP ${response.status}.`,
+        retryAfterOf(response, MAX_RETRY_AFTER_MS),
+      );
     }
     return response;
   };
@@ -58,12 +62,6 @@ function withoutNulls(body: string): string {
   } catch {
     return body;
   }
-}
-
-function retryAfterOf(response: Response): number | undefined {
-  const header = response.headers.get('retry-after') ?? '';
-  const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
-  return ms > 0 ? Math.min(ms, MAX_RETRY_AFTER_MS) : undefined;
 }
 
 function describe(error: unknown): string {

@@ -2,6 +2,7 @@ import type { Challenge } from '../../auth/port.js';
 import type { Cause } from '../../contract/registry.js';
 import { isObject } from '../../text/json.js';
 import { messageOf, shorten } from '../../text/printable.js';
+import { retryAfterOf } from '../../text/retry-after.js';
 import { cutOff } from '../reply.js';
 import type { Fault, Message } from '../transport.js';
 
@@ -56,28 +57,29 @@ export function statusFailure(response: Response, body: string, hadSession: bool
     httpStatus: status,
     retryAfterMs: retryAfterOf(response),
   };
-  const isOwnError = isRequestError(body);
+  const { id, rpcError } = errorReplyIn(body);
+  // Some servers give a request's own error a status of 400 or 404. It may have run, so it must not be sent again.
+  const isOwnError = typeof id === 'number' && REQUEST_ERRORS.includes(rpcError?.code);
   const soundsForgotten = status === 404 || (status === 400 && NO_SESSION.test(body));
   if (hadSession && soundsForgotten && (!isOwnError || NAMES_SESSION.test(body))) {
-    const expiry: Cause = { kind: 'session', message: 'It has forgotten our session.', httpStatus: status };
-    return new HttpFailure(cutOff(false, expiry), { lost: true, expired: true });
+    return expiry('It has forgotten our session.', status);
   }
   if (wasGreeted && status === 400 && !isOwnError && NEW_TERMS.test(body)) {
-    const message = `It no longer keeps to its handshake. ${cause.message}`;
-    return new HttpFailure(cutOff(false, { kind: 'session', message, httpStatus: status }), {
-      lost: true,
-      expired: true,
-    });
+    return expiry(`It no longer keeps to its handshake. ${cause.message}`, status);
   }
   if (status === 429) return new HttpFailure({ code: 'overloaded', delivery: 'not-sent', cause });
   if (status < 400 || status === 408 || status >= 500) {
     return new HttpFailure({ code: 'http-error', delivery: 'unknown', cause });
   }
-  return new HttpFailure({ code: 'unavailable', delivery: 'not-sent', cause }, { rpcError: rpcErrorIn(body) });
+  return new HttpFailure({ code: 'unavailable', delivery: 'not-sent', cause }, { rpcError });
 }
 
 export function excerptOf(body: string): string {
   return shorten(body.replace(/\s+/g, ' ').trim(), BODY_LENGTH);
+}
+
+function expiry(message: string, httpStatus: number): HttpFailure {
+  return new HttpFailure(cutOff(false, { kind: 'session', message, httpStatus }), { lost: true, expired: true });
 }
 
 function adviceFor(status: number): string {
@@ -86,27 +88,11 @@ function adviceFor(status: number): string {
   return 'Check that its URL is an MCP endpoint, and that its "type" is right.';
 }
 
-function retryAfterOf({ headers }: Response): number | undefined {
-  const value = headers.get('retry-after')?.trim() ?? '';
-  const ms = /^\d+$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now();
-  return ms > 0 ? ms : undefined;
-}
-
-/** Some servers give a request's own error a status of 400 or 404. It may have run, so it must not be sent again. */
-function isRequestError(body: string): boolean {
+function errorReplyIn(body: string): { id?: unknown; rpcError?: Record<string, unknown> } {
   try {
     const { id, error } = JSON.parse(body);
-    return typeof id === 'number' && REQUEST_ERRORS.includes(error.code);
+    return isObject(error) && typeof error.code === 'number' ? { id, rpcError: error } : {};
   } catch {
-    return false;
-  }
-}
-
-function rpcErrorIn(body: string): unknown {
-  try {
-    const { error } = JSON.parse(body);
-    return isObject(error) && typeof error.code === 'number' ? error : undefined;
-  } catch {
-    return undefined;
+    return {};
   }
 }
