@@ -1,5 +1,6 @@
 import { expect, test, vi } from 'vitest';
 import { nextEvent, recordEvents, start, textOf, toolNames, until, untilState } from '../fixtures/harness.js';
+import { sendJson } from '../fixtures/remote/listen.js';
 import { event, gate, httpServer, openStream, text } from '../fixtures/servers.js';
 
 async function connected(setUp, settings = {}) {
@@ -216,7 +217,7 @@ test.each(['json', 'stream', 'sse'])(
     const runtime = start({ mcpServers: { s: { url: form === 'sse' ? site.sseUrl : site.url } } });
     site.intercept = onCall((response, { id, params }) => {
       const reply = { id, ...params.arguments };
-      if (form === 'json') return response.setHeader('content-type', 'application/json').end(JSON.stringify(reply));
+      if (form === 'json') return sendJson(response, 200, reply);
       if (form === 'sse') return response.writeHead(202).end(() => site.server.write(reply));
       openStream(response);
       response.end(event(reply));
@@ -233,9 +234,6 @@ test.each(['json', 'stream', 'sse'])(
     expect(error).toMatchObject({ code: 'server-error', rpc: { message: 'Jammed.' } });
   },
 );
-
-const sendJson = (response, status, body) =>
-  response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
 
 test.each([
   [{ jsonrpc: '2.0', id: null, error: { code: -32603, message: 'Jammed.' } }, 'server-error'],
@@ -273,7 +271,7 @@ test('a server that is redeployed in the other era is greeted anew, and the refu
   const { site, server, runtime } = await connected();
   const modern = '2026-07-28';
   server.handlers['server/discover'] = () => ({ supportedVersions: [modern], capabilities: { tools: {} } });
-  const refuse = (response, error) => sendJson(response, 400, { jsonrpc: '2.0', id: null, error });
+  const refuse = (response, error) => !sendJson(response, 400, { jsonrpc: '2.0', id: null, error });
   const isModern = ({ headers }) => headers['mcp-protocol-version'] === modern;
 
   site.intercept = (request, response, message) =>
