@@ -21,7 +21,8 @@ const entryPoints = Object.fromEntries(
 const COPIED_IN = ['zod', 'ajv', 'ajv-formats', 'commander', 'jsonc-parser', 'fastest-levenshtein', 'prom-client'];
 /** What every runtime loads. */
 const CORE = entryPoints.index;
-const CLI = at('dist/src/cli/main.js');
+/** The command line has no user's code to share these with. */
+const COPIED_INTO_CLI = [...COPIED_IN, 'rxjs', 'xstate', 'lru-cache'];
 
 const adaptOwnModules = {
   name: 'adapt-own-modules',
@@ -43,7 +44,7 @@ const adaptOwnModules = {
 
 const RXJS_ENTRY = readFileSync(at('node_modules/rxjs/dist/esm/index.js'), 'utf8');
 const IMPORT_FROM = {
-  // It is not copied in, so that our observables are instances of the user's `Observable`.
+  // The library has no copy, so that our observables are instances of the user's `Observable`.
   rxjs: (name, local) =>
     `import { ${name} as ${local} } from 'rxjs/${new RegExp(`\\b${name}\\b.* from './(.+)'`).exec(RXJS_ENTRY)[1]}';`,
   'prom-client': (name, local) => `import ${local} from 'prom-client/lib/${name.toLowerCase()}.js';`,
@@ -73,21 +74,20 @@ const requirePackages = {
 
 /**
  * esbuild makes a file for each set of entries that share a module, which would cut the core into a hundred. So a module
- * that is loaded on first use imports all of the core, unless it is one of the `light` ones.
+ * that is loaded on first use imports all of the core.
  */
-const keepCoreWhole = (light) => ({
+const keepCoreWhole = {
   name: 'keep-core-whole',
   setup(bundler) {
-    bundler.onResolve({ filter: /^\./ }, ({ path, resolveDir, kind }) => {
-      const file = inputName(resolve(resolveDir, path));
-      return kind === 'dynamic-import' && !light.has(file) ? { path: file, namespace: 'lazy' } : undefined;
-    });
+    bundler.onResolve({ filter: /^\./ }, ({ path, resolveDir, kind }) =>
+      kind === 'dynamic-import' ? { path: inputName(resolve(resolveDir, path)), namespace: 'lazy' } : undefined,
+    );
     bundler.onLoad({ filter: /./, namespace: 'lazy' }, ({ path }) => ({
       contents: `import ${JSON.stringify(CORE)}; export * from ${JSON.stringify(at(path))};`,
       resolveDir: at(''),
     }));
   },
-});
+};
 
 const keepSiblings = {
   name: 'keep-siblings',
@@ -98,6 +98,8 @@ const keepSiblings = {
   },
 };
 
+const allBut = (copied) =>
+  Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !copied.includes(name));
 const shared = {
   absWorkingDir: at(''),
   bundle: true,
@@ -105,36 +107,18 @@ const shared = {
   platform: 'node',
   target: 'node20.19',
   mainFields: ['module', 'main'],
-  external: Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !COPIED_IN.includes(name)),
+  external: allBut(COPIED_IN),
   metafile: true,
   logLevel: 'warning',
 };
 
-/** What the command line loads before it needs zod: enough to print help, or to talk to a runtime that is running. */
-async function lightModules() {
-  const { metafile } = await build({ ...shared, entryPoints: [CLI], packages: 'external', write: false });
-  const importsOf = (file, kind) =>
-    (metafile.inputs[file]?.imports ?? []).filter((each) => each.kind === kind).map(({ path }) => path);
-  const loadedWith = (entry) => {
-    const files = new Set([entry]);
-    for (const file of files) for (const next of importsOf(file, 'import-statement')) files.add(next);
-    return files;
-  };
-  const light = new Set([inputName(CLI)]);
-  for (const entry of light) {
-    const lazy = [...loadedWith(entry)].flatMap((file) => importsOf(file, 'dynamic-import'));
-    for (const file of lazy) if (!loadedWith(file).has('zod')) light.add(file);
-  }
-  return light;
-}
-
 rmSync(outdir, { recursive: true, force: true });
-const main = await build({
+const library = await build({
   ...shared,
-  entryPoints: { ...entryPoints, signalbox: CLI },
+  entryPoints,
   outdir,
   splitting: true,
-  plugins: [adaptOwnModules, requirePackages, keepCoreWhole(await lightModules())],
+  plugins: [adaptOwnModules, requirePackages, keepCoreWhole],
   banner: {
     js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
   },
@@ -147,13 +131,12 @@ const workers = await build({
   outdir: at('dist/workers'),
   plugins: [keepSiblings],
 });
-writeFileSync(at('dist/third-party-notices.txt'), noticesOf([main, workers], at('')));
 
 // A user's bundler must get as far as the check that explains why the package cannot be bundled. So the check comes before
 // all else, and the optional peers are hidden, since a missing one would stop the bundler.
 const CHECK = 'stay-external.js';
 const isPeer = (path) => Object.hasOwn(peerDependencies, path);
-const usersOfPeers = Object.entries(main.metafile.outputs)
+const usersOfPeers = Object.entries(library.metafile.outputs)
   .filter(([, { imports }]) => imports.some(({ path, kind }) => kind === 'import-statement' && isPeer(path)))
   .map(([file]) => `./${basename(file)}`);
 // A minifier sees through `String()`, and not through this.
@@ -164,3 +147,30 @@ for (const name of readdirSync(outdir)) {
   writeFileSync(join(outdir, name), isEntry ? `import "./${CHECK}";\n${code}` : code);
 }
 copyFileSync(at(`scripts/${CHECK}`), join(outdir, CHECK));
+
+// The command line is one function in one file, since V8 can cache the code of a script and Node not that of a module.
+const cli = await build({
+  ...shared,
+  entryPoints: { cli: at('dist/src/cli/main.js') },
+  entryNames: '[name]-[hash]',
+  outdir,
+  format: 'cjs',
+  external: allBut(COPIED_INTO_CLI),
+  plugins: [adaptOwnModules],
+  define: { 'import.meta.url': 'bundleUrl' },
+  banner: { js: '(function (require, bundleUrl, importPackage) { "use strict"; const module = {};' },
+  footer: { js: 'return module.exports; })' },
+  write: false,
+});
+const [{ path: cliPath, text: cliCode }] = cli.outputFiles;
+// One character past ASCII would double the memory that the source takes.
+const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+writeFileSync(cliPath, cliCode.replace(/\bimport\("/g, 'importPackage("').replace(/[\u0080-\uffff]/g, escaped));
+await build({
+  ...shared,
+  entryPoints: { signalbox: at('dist/src/cli/launch.js') },
+  outdir,
+  define: { BUNDLE_NAME: JSON.stringify(basename(cliPath)) },
+});
+
+writeFileSync(at('dist/third-party-notices.txt'), noticesOf([library, workers, cli], at('')));

@@ -21,7 +21,7 @@ export function installedProgram(): Installation {
   return { node: NODE, script: process.argv[1] as string, version };
 }
 
-/** Differs when this copy has been replaced. The script names its parts by their hashes, so a new build shows too. */
+/** Differs when this copy has been replaced. The script names its bundle by its hash, so a new build shows too. */
 export function buildStamp(): string {
   const { script, version } = installedProgram();
   return `${version} ${textOf(script)}`;

@@ -1,4 +1,4 @@
-import Anthropic from '@anthropic-ai/sdk';
+import { Anthropic } from '@anthropic-ai/sdk';
 import { holdsBigInt, parseJson, roundIntegers, stringifyJson } from '../../../text/exact-json.js';
 import { isObject } from '../../../text/json.js';
 import { anthropic } from '../../../toolsets/providers/anthropic.js';

@@ -21,7 +21,8 @@ const MODELS = {
 export async function connectModel(options: AgentOptions, network: Network): Promise<Model> {
   const { sdk, load } = MODELS[options.provider];
   const { connect } = await load().catch((error) => {
-    if (error?.code !== 'ERR_MODULE_NOT_FOUND') throw error;
+    // The command line's bundle loads it with `require`.
+    if (!['ERR_MODULE_NOT_FOUND', 'MODULE_NOT_FOUND'].includes(error?.code)) throw error;
     throw new Error(`The provider ${options.provider} needs its SDK. Run: npm install ${sdk}`, { cause: error });
   });
   const timeout = Math.ceil(Math.min(options.replyTimeoutMs ?? DEFAULT_REPLY_TIMEOUT_MS, LONGEST_TIMER_MS));

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import OpenAI from 'openai';
+import { OpenAI } from 'openai';
 import { openai } from '../../../toolsets/providers/openai.js';
 import { answered } from '../conversation.js';
 import type { AgentOptions } from '../options.js';

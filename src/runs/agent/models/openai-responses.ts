@@ -1,4 +1,4 @@
-import OpenAI from 'openai';
+import { OpenAI } from 'openai';
 import { openaiResponses } from '../../../toolsets/providers/openai.js';
 import { answered } from '../conversation.js';
 import type { AgentOptions } from '../options.js';
