@@ -24,8 +24,14 @@ export class Traffic {
     this.#calls.add(call);
   }
 
-  end(call: Work): void {
-    this.#calls.delete(call);
+  /** From now on a shutdown ends it, and does not wait for it. */
+  becomeStream(call: Work): void {
+    this.end(call);
+    this.streams.add(call);
+  }
+
+  end(work: Work): void {
+    if (!this.#calls.delete(work)) this.streams.delete(work);
     for (const check of this.#watchers) check();
   }
 

@@ -1,6 +1,6 @@
 import { Subscription } from 'rxjs';
 import type { ChannelMessage } from '../../contract/subscriptions.js';
-import { CHANNEL, declares } from '../../protocol/extensions.js';
+import { CHANNEL } from '../../protocol/extensions.js';
 import { notification, type Params } from '../../protocol/messages.js';
 import { heapBytesOf, isObject } from '../../text/json.js';
 import type { Surface } from '../surface/surface.js';
@@ -30,7 +30,9 @@ export class ChannelForwarder {
   /** What the handshake declares under `experimental`. */
   capabilities(): Params {
     const names = this.#isOnlyClient ? [CHANNEL.capability, CHANNEL.permissionCapability] : [CHANNEL.capability];
-    return Object.fromEntries(names.filter((name) => this.#serversWith(name).length > 0).map((name) => [name, {}]));
+    return Object.fromEntries(
+      names.filter((name) => this.#surface.serversWith(name).length > 0).map((name) => [name, {}]),
+    );
   }
 
   /** `send` is given for as long as the client can take messages. */
@@ -42,11 +44,12 @@ export class ChannelForwarder {
     if (this.#hasBegun) return;
     this.#hasBegun = true;
     const { subscriptions } = this.#surface.internals;
-    for (const server of this.#serversWith(CHANNEL.capability)) this.#teardown.add(subscriptions.keepAwake(server));
+    for (const server of this.#surface.serversWith(CHANNEL.capability))
+      this.#teardown.add(subscriptions.keepAwake(server));
   }
 
   askPermission(params: Params): void {
-    for (const server of this.#isOnlyClient ? this.#serversWith(CHANNEL.permissionCapability) : []) {
+    for (const server of this.#isOnlyClient ? this.#surface.serversWith(CHANNEL.permissionCapability) : []) {
       this.#surface.internals.subscriptions.tellChannel(server, CHANNEL.permissionRequest, params);
     }
   }
@@ -58,10 +61,13 @@ export class ChannelForwarder {
   #pass({ server, method, params }: ChannelMessage): void {
     if ((this.#surface.server ?? server) !== server) return;
     const isPermission = method === CHANNEL.permission;
-    if (isPermission && !(this.#isOnlyClient && this.#serversWith(CHANNEL.permissionCapability).includes(server)))
+    if (
+      isPermission &&
+      !(this.#isOnlyClient && this.#surface.serversWith(CHANNEL.permissionCapability).includes(server))
+    )
       return;
     // The client sees all channels as one, and its model must know where to reply.
-    const isAmongSeveral = !isPermission && this.#serversWith(CHANNEL.capability).length > 1;
+    const isAmongSeveral = !isPermission && this.#surface.serversWith(CHANNEL.capability).length > 1;
     const meta = isAmongSeveral && { meta: { ...(isObject(params.meta) && params.meta), server } };
     const message = notification(method, { ...params, ...meta });
     if (this.#send) this.#send(message);
@@ -69,16 +75,5 @@ export class ChannelForwarder {
       this.#heldBytes += heapBytesOf(message);
       if (this.#heldBytes <= MAX_HELD_BYTES) this.#held.push(message);
     }
-  }
-
-  #serversWith(capability: string): string[] {
-    const { view, internals, server: only } = this.#surface;
-    const { servers } = view.snapshot();
-    return Object.keys(servers).filter(
-      (server) =>
-        (only ?? server) === server &&
-        declares(servers[server], capability) &&
-        internals.subscriptions.mayListen(server),
-    );
   }
 }

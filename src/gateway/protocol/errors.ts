@@ -55,6 +55,10 @@ export function textParam(params: Params, key: string): string {
   return value;
 }
 
+export function refuseCursor({ cursor }: Params): void {
+  if (cursor) throw invalidParams('This cursor is not from here: every list comes in one page.');
+}
+
 export function argumentsIn({ arguments: given }: Params): unknown {
   return given === null || isEmptyList(given) ? undefined : given;
 }

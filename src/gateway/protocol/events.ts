@@ -9,7 +9,7 @@ import { META, metaOf } from '../../protocol/meta.js';
 import { isObject } from '../../text/json.js';
 import { serverLabel } from '../../text/names.js';
 import type { Surface } from '../surface/surface.js';
-import { invalidParams, RpcError, textParam } from './errors.js';
+import { RpcError, refuseCursor, textParam } from './errors.js';
 import type { ClientExchange } from './exchange.js';
 import { passedParams } from './methods.js';
 
@@ -49,8 +49,8 @@ export async function answerEvents(surface: Surface, exchange: ClientExchange): 
   }
 }
 
-function list(surface: Surface, { cursor }: Params): Params {
-  if (cursor) throw invalidParams('This cursor is not from here: every list comes in one page.');
+function list(surface: Surface, params: Params): Params {
+  refuseCursor(params);
   return { events: Array.from(eventTypesOf(surface), ([name, { definition }]) => ({ ...definition, name })) };
 }
 
@@ -64,7 +64,6 @@ async function poll({ internals }: Surface, exchange: ClientExchange, server: st
 
 /** Ends when the server's stream does. The client then opens another, from its cursor. */
 async function stream(surface: Surface, exchange: ClientExchange, server: string, params: Params): Promise<Params> {
-  const { traffic } = surface.hub;
   const _meta = { [META.subscriptionId]: exchange.id };
   let isActive = false;
   const onNotification = (method: string, sent: Params) => {
@@ -73,12 +72,9 @@ async function stream(surface: Surface, exchange: ClientExchange, server: string
     const relayed = notification(method, { ...sent, ...name, _meta: { ...metaOf(sent), ..._meta } });
     if (!exchange.channel.send(relayed)) exchange.abort();
   };
-  // A shutdown ends a stream and does not wait for it.
-  traffic.streams.add(exchange);
-  traffic.end(exchange);
+  surface.hub.traffic.becomeStream(exchange);
   const listener = { signal: exchange.signal, onNotification };
   const reply = await surface.internals.subscriptions.request(server, EVENTS.stream, params, listener);
-  traffic.streams.delete(exchange);
   return isActive && reply.fault ? { _meta } : { ...resultIn(reply), _meta };
 }
 

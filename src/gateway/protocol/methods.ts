@@ -16,9 +16,9 @@ import { type ResultMethod, repairResult } from '../repair/results.js';
 import type { CoreList, Surface } from '../surface/surface.js';
 import { callTool } from './call-tool.js';
 import type { ClientTraits } from './envelope.js';
-import { argumentsIn, invalidParams, RpcError, textParam } from './errors.js';
+import { argumentsIn, invalidParams, RpcError, refuseCursor, textParam } from './errors.js';
 import type { ClientExchange } from './exchange.js';
-import { getSkill, listSkills, readDirectory, skillServersOf } from './skills.js';
+import { getSkill, listSkills, readDirectory } from './skills.js';
 
 /** Sends a client's request to the server that it is for. The face's `params` hold what passes through untouched. */
 type Forward = (surface: Surface, params: Params, options: CallOptions, client: ClientTraits) => Promise<Params>;
@@ -39,7 +39,9 @@ export function capabilitiesOf(surface: Surface, era: Era, { canNotify = true, e
       [APPS_EXTENSION]: isObject(apps) ? apps : {},
       // Discovery does not wait for servers, so it promises what any of them might offer.
       ...(era === 'modern' && { [EVENTS_EXTENSION]: {} }),
-      ...((era === 'modern' || skillServersOf(surface).length > 0) && { [SKILLS_EXTENSION]: { directoryRead: true } }),
+      ...((era === 'modern' || surface.serversWith(SKILLS_EXTENSION).length > 0) && {
+        [SKILLS_EXTENSION]: { directoryRead: true },
+      }),
     },
   };
 }
@@ -68,13 +70,8 @@ export const LISTED = new Map<string, CoreList>([
   ['resources/templates/list', 'resourceTemplates'],
 ]);
 
-export async function list(
-  surface: Surface,
-  kind: CoreList,
-  { cursor }: Params,
-  client: ClientTraits,
-): Promise<Params> {
-  if (cursor) throw invalidParams('This cursor is not from here: every list comes in one page.');
+export async function list(surface: Surface, kind: CoreList, params: Params, client: ClientTraits): Promise<Params> {
+  refuseCursor(params);
   await surface.started();
   if (kind === 'tools') await surface.prepareTools();
   const listed = surface.list(kind, client);

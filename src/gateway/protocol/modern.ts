@@ -79,10 +79,7 @@ async function listen(surface: Surface, exchange: ClientExchange): Promise<Param
   let acknowledged = false;
   const watches = new ResourceWatches(surface, (method, params) => acknowledged && notify(method, params));
   const changes = new ListChanges(surface, (method, list) => filter[`${list}ListChanged`] && notify(method));
-  const { traffic } = surface.hub;
-  // A shutdown ends a stream and does not wait for it.
-  traffic.streams.add(exchange);
-  traffic.end(exchange);
+  surface.hub.traffic.becomeStream(exchange);
   try {
     const uris = filter.resourceSubscriptions;
     const added = await Promise.allSettled((uris ?? []).map((uri) => watches.add(uri)));
@@ -96,7 +93,6 @@ async function listen(surface: Surface, exchange: ClientExchange): Promise<Param
     await once(exchange.signal, 'abort');
     return { _meta };
   } finally {
-    traffic.streams.delete(exchange);
     changes.stop();
     watches.close();
   }

@@ -2,34 +2,22 @@
 
 import type { Outcome } from '../../contract/outcome.js';
 import type { CallOptions } from '../../contract/view.js';
-import { declares, SKILLS_EXTENSION } from '../../protocol/extensions.js';
+import { SKILLS_EXTENSION } from '../../protocol/extensions.js';
 import type { Params } from '../../protocol/messages.js';
 import { isObject } from '../../text/json.js';
 import { qualify } from '../surface/resources.js';
 import type { Surface } from '../surface/surface.js';
-import { invalidParams, RpcError, textParam } from './errors.js';
+import { RpcError, refuseCursor, textParam } from './errors.js';
 
 const MAX_PAGES = 100;
 
 type Rename = (uri: string) => string;
 
-/** The servers whose skills this client may have. */
-export function skillServersOf({ view, internals, server: only }: Surface): string[] {
-  const { servers } = view.snapshot();
-  return Object.keys(servers).filter(
-    (server) =>
-      (only ?? server) === server &&
-      declares(servers[server], SKILLS_EXTENSION) &&
-      internals.subscriptions.mayListen(server),
-  );
-}
-
-/** Among several servers, one that fails leaves out its own skills, as it does its tools. */
-export async function listSkills(surface: Surface, { cursor }: Params, options: CallOptions): Promise<Params> {
-  if (cursor) throw invalidParams('This cursor is not from here: every list comes in one page.');
+export async function listSkills(surface: Surface, params: Params, options: CallOptions): Promise<Params> {
+  refuseCursor(params);
   await surface.started();
   const skills: Params[] = [];
-  for (const server of skillServersOf(surface)) {
+  for (const server of surface.serversWith(SKILLS_EXTENSION)) {
     let page: Params = {};
     for (let pages = 0; pages === 0 || (page.nextCursor && pages < MAX_PAGES); pages++) {
       const outcome = await surface.forward(server, 'skills/list', { cursor: page.nextCursor }, options);

@@ -10,6 +10,7 @@ import type { ToolEntry } from '../../contract/registry.js';
 import type { CallOptions, View } from '../../contract/view.js';
 import { isVisibleTo, withRenamedPages } from '../../protocol/apps.js';
 import { CODE } from '../../protocol/codes.js';
+import { declares } from '../../protocol/extensions.js';
 import type { Params } from '../../protocol/messages.js';
 import type { Era } from '../../protocol/versions.js';
 import { shorten } from '../../text/printable.js';
@@ -89,6 +90,17 @@ export class Surface {
 
   instructions(): string | undefined {
     return instructionsOf(this.view.snapshot(), this.server, this.defers);
+  }
+
+  /** The servers that declare a capability or an extension, and that this caller may listen to. */
+  serversWith(capability: string): string[] {
+    const { servers } = this.view.snapshot();
+    return Object.keys(servers).filter(
+      (server) =>
+        (this.server ?? server) === server &&
+        declares(servers[server], capability) &&
+        this.internals.subscriptions.mayListen(server),
+    );
   }
 
   /** Repairing, naming and writing many tools each take long, so others get the event loop in between. */
