@@ -160,6 +160,9 @@ const cli = await build({
   define: { 'import.meta.url': 'bundleUrl' },
   banner: { js: '(function (require, bundleUrl, importPackage) { "use strict"; const module = {};' },
   footer: { js: 'return module.exports; })' },
+  // The whole source stays in memory. The functions keep their names, for stack traces.
+  minifyWhitespace: true,
+  lineLimit: 200,
   write: false,
 });
 const [{ path: cliPath, text: cliCode }] = cli.outputFiles;

@@ -1,6 +1,6 @@
 import { unescape as percentDecode } from 'node:querystring';
 import type { Registry, ToolEntry } from '../contract/registry.js';
-import { shallowCopy } from '../text/exact-json.js';
+import { replaceMembers, shallowCopy } from '../text/exact-json.js';
 import { credentialsIn, credentialsOf } from './credentials.js';
 import type { ResolvedConfig } from './spec.js';
 
@@ -53,16 +53,11 @@ export class CredentialMask {
   hide<Value>(value: Value, name = ''): Value {
     if (typeof value === 'string') return this.#hideInText(value, name) as Value;
     if (typeof value !== 'object' || value === null) return value;
-    let copy: Record<string, unknown> | undefined;
-    for (const key of Object.keys(value)) {
-      const member = (value as Record<string, unknown>)[key];
-      const hidden = this.hide(member, key);
-      if (Object.is(hidden, member)) continue;
-      copy ??= shallowCopy(value) as Record<string, unknown>;
-      copy[key] = hidden;
-    }
-    return (copy ?? value) as Value;
+    return (replaceMembers(value as Record<string, unknown>, this.#hideInMember, shallowCopy) ?? value) as Value;
   }
+
+  readonly #hideInMember = (member: unknown, key: string | number) =>
+    this.hide(member, typeof key === 'string' ? key : '');
 
   hideInSnapshot(snapshot: Registry): Registry {
     return this.#hideInListed(snapshot, 3);
@@ -101,6 +96,7 @@ export class CredentialMask {
     this.#longestFirst ??= [...new Set([...this.#configured, ...this.#recent].flatMap(formsOf))]
       .filter(({ length }) => length >= MIN_LENGTH)
       .sort((a, b) => b.length - a.length);
+    if (text.length < (this.#longestFirst.at(-1)?.length ?? 0)) return text;
     let hidden = text;
     for (const credential of this.#longestFirst) {
       if (!hidden.includes(credential)) continue;
@@ -115,7 +111,10 @@ export class CredentialMask {
 
 export function holdsHiddenCredential(value: unknown): boolean {
   if (typeof value === 'string') return value.includes(HIDDEN_CREDENTIAL);
-  return typeof value === 'object' && value !== null && Object.values(value).some(holdsHiddenCredential);
+  if (typeof value !== 'object' || value === null) return false;
+  if (Array.isArray(value)) return value.some(holdsHiddenCredential);
+  for (const key in value) if (holdsHiddenCredential(value[key as keyof typeof value])) return true;
+  return false;
 }
 
 /** As it is, and as it would stand in a URL or in JSON. */

@@ -26,8 +26,8 @@ export interface FaceRequest {
   relaysInput?: boolean;
   /** Gets a large result with the JSON that it came as, unless a hook could change it in place. */
   onResultBytes?(result: unknown, bytes: Buffer): void;
-  /** Asks that the output be checked as strictly as a client would. It is filled in if that passes and no hook follows. */
-  strictlyChecked?: { schema?: object; output?: unknown };
+  /** Asks that the output be checked as strictly as a client would. It is filled in unless a hook follows. */
+  strictlyChecked?: { schema?: object; output?: unknown; isRefused?: boolean };
   /** It goes on with work that the server has begun. */
   begun?: boolean;
   /** Asked when it has ended. A request that the face will make again is neither reported nor recorded. */

@@ -11,8 +11,11 @@ const CUTS = [
 /** The arguments that an entry keeps. Of large ones, the ids and the beginnings of texts are what a person needs. */
 export function boundedArgs(args: unknown): { args: unknown; argsCut?: true } {
   if (roomAfter(args, MAX_LENGTH) >= 0) return { args };
-  const shortened = CUTS.map((limits) => cut(args, limits, limits.depth));
-  return { args: shortened.find((it) => roomAfter(it, MAX_LENGTH) >= 0) ?? {}, argsCut: true };
+  for (const limits of CUTS) {
+    const shortened = cut(args, limits, limits.depth);
+    if (roomAfter(shortened, MAX_LENGTH) >= 0) return { args: shortened, argsCut: true };
+  }
+  return { args: {}, argsCut: true };
 }
 
 /** Estimates the length as JSON, and stops once the room is used up. */
@@ -20,6 +23,10 @@ function roomAfter(value: unknown, room: number): number {
   if (typeof value === 'string') return room - value.length - 2;
   let left = room - LENGTH_OF_A_VALUE;
   if (typeof value !== 'object') return left;
+  if (Array.isArray(value)) {
+    for (let index = 0; index < value.length && left >= 0; index++) left = roomAfter(value[index], left - ','.length);
+    return left;
+  }
   for (const key in value) {
     if (left < 0) break;
     left = roomAfter(value[key as keyof typeof value], left - key.length);

@@ -28,18 +28,19 @@ export function readPaced(stream: Readable, onData: (bytes: Buffer) => void): vo
     }
     restedSince = doneAt;
     const tookMs = doneAt - now;
-    if (stream.destroyed || (at === chunk.length && tookMs < SLOW_MESSAGE_MS)) return;
+    if (stream.destroyed || (at === chunk.length && tookMs < TIME_SLICE_MS)) return;
     restedSince = Number.NEGATIVE_INFINITY;
     stream.pause();
     if (at < chunk.length) stream.unshift(chunk.subarray(at));
-    if (tookMs < SLOW_MESSAGE_MS) setImmediate(() => stream.resume());
-    else setImmediate(resumeAfterRest, stream, now);
+    setImmediate(resumeAfterRest, stream, now);
   });
 }
 
-/** By now the work that the slow message set off is done, and that counts too. */
+/** By now the work that its messages set off is done, and that counts too. */
 function resumeAfterRest(stream: Readable, busySince: number): void {
-  setTimeout(() => stream.resume(), Math.min(performance.now() - busySince, LONGEST_PAUSE_MS));
+  const busyMs = performance.now() - busySince;
+  if (busyMs < SLOW_MESSAGE_MS) stream.resume();
+  else setTimeout(() => stream.resume(), Math.min(busyMs, LONGEST_PAUSE_MS));
 }
 
 /** The rest of a long line costs next to nothing until it ends, so it is not cut up. */

@@ -69,32 +69,24 @@ export function hideSecrets(observer: Observer, error: CallError): void {
   if (data !== undefined) error.rpc.data = observer.withoutSecrets(data);
 }
 
+/** Spreading each optional member in would take longer than the audit log's whole line. */
 function eventOf(call: Call, outcome: Outcome<unknown>): CallEvent & { instance?: string } {
-  const { name, server, tool, decision, instance, run } = call;
-  const caller = call.caller.label;
-  return {
-    type: 'call',
-    at: Date.now(),
-    name,
-    server,
-    ...(tool && { tool: tool.definition.name }),
-    ...(caller !== undefined && { caller }),
-    ...(run !== undefined && { run }),
-    ...(instance !== undefined && { instance }),
-    ...(decision && {
-      decision: { action: decision.action, reason: decision.reason, ...(decision.rule && { rule: decision.rule }) },
-    }),
-    durationMs: Math.round((performance.now() - call.startedAt) * 1000) / 1000,
-    ok: outcome.ok,
-    ...(outcome.replayed && { replayed: true }),
-    ...(outcome.tries && { tries: outcome.tries }),
-    ...(!outcome.ok && {
-      error: {
-        code: outcome.error.code,
-        delivery: outcome.error.delivery,
-        message: outcome.error.message,
-        ...(outcome.error.callId && { callId: outcome.error.callId }),
-      },
-    }),
-  };
+  const { name, server, tool, decision, instance, run, caller } = call;
+  const durationMs = Math.round((performance.now() - call.startedAt) * 1000) / 1000;
+  const event: ReturnType<typeof eventOf> = { type: 'call', at: Date.now(), name, server, durationMs, ok: outcome.ok };
+  if (tool) event.tool = tool.definition.name;
+  if (caller.label !== undefined) event.caller = caller.label;
+  if (run !== undefined) event.run = run;
+  if (instance !== undefined) event.instance = instance;
+  if (decision) {
+    const { action, reason, rule } = decision;
+    event.decision = rule ? { action, reason, rule } : { action, reason };
+  }
+  if (outcome.replayed) event.replayed = true;
+  if (outcome.tries) event.tries = outcome.tries;
+  if (!outcome.ok) {
+    const { code, delivery, message, callId } = outcome.error;
+    event.error = callId ? { code, delivery, message, callId } : { code, delivery, message };
+  }
+  return event;
 }

@@ -2,6 +2,7 @@ import type { CallToolResult } from '@modelcontextprotocol/client';
 import type { CallOutcome, ErrorCode } from '../contract/outcome.js';
 import type { ToolEntry } from '../contract/registry.js';
 import { textsOf } from '../protocol/messages.js';
+import { measure } from '../schema/measure.js';
 import { stringifyJson } from '../text/exact-json.js';
 import { isObject } from '../text/json.js';
 import { shorten } from '../text/printable.js';
@@ -52,12 +53,15 @@ export async function checkOutput(
   if (result.structuredContent === undefined) return call.warn(`${mismatch}: it has no structuredContent.`);
   const unchecked = `The result of ${call.name} could not be checked against its outputSchema.`;
   const output = result.structuredContent;
-  const check = (use: 'client' | 'output') => call.wait('', Promise.resolve(schemas.check(schema, use, output, call)));
   const strictly = hooks.after.length === 0 ? call.face.strictlyChecked : undefined;
   try {
+    const size = measure(output);
+    const check = (use: 'client' | 'output') =>
+      call.wait('', Promise.resolve(schemas.check(schema, use, output, call, size)));
     let verdict = await check(strictly ? 'client' : 'output');
-    if (strictly && verdict.kind === 'valid') Object.assign(strictly, { schema, output });
-    if (strictly && verdict.kind === 'invalid') verdict = await check('output');
+    const isRefused = verdict.kind === 'invalid';
+    if (strictly && (isRefused || verdict.kind === 'valid')) Object.assign(strictly, { schema, output, isRefused });
+    if (strictly && isRefused) verdict = await check('output');
     if (verdict.kind === 'invalid') call.warn(`${mismatch}: ${verdict.problems.join('; ')}.`);
     else if (verdict.kind !== 'valid') call.warn(unchecked);
     if (verdict.kind === 'uncompilable' || verdict.kind === 'too-slow') schemas.skip(schema);

@@ -44,7 +44,7 @@ export async function routeCall(
     let tool: ToolEntry;
     let reply: unknown;
     try {
-      copyArguments(call);
+      const size = copyArguments(call);
       const { key } = call.options;
       if (key !== undefined) await (await loadKeyed()).openKey(context, call, key, own);
       const { keyed } = call;
@@ -56,7 +56,7 @@ export async function routeCall(
       if (!call.task) {
         const keyArgument = call.toolSettings?.keyArgument;
         if (keyArgument !== undefined) takeServerKey(call, tool, keyArgument);
-        const validating = validateArguments(context, call, tool);
+        const validating = validateArguments(context, call, tool, size);
         if (validating) await validating;
         if (!own) refuseHiddenCredential(context, call);
         if (keyed && (hooks.before.length > 0 || call.decision?.action === 'ask')) await keyed.reserve();

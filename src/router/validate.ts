@@ -1,7 +1,7 @@
 import type { ToolEntry } from '../contract/registry.js';
 import { type Coercion, coerce } from '../schema/coerce.js';
 import { copyAsJson } from '../schema/copy-arguments.js';
-import { MAX_STRUCTURE_BYTES, measure } from '../schema/measure.js';
+import { MAX_STRUCTURE_BYTES, measure, type ValueSize } from '../schema/measure.js';
 import { PoolError } from '../schema/pool.js';
 import type { Validation } from '../schema/validate.js';
 import { isObject } from '../text/json.js';
@@ -12,12 +12,13 @@ import { MAX_NAME_SHOWN, refusal } from './failure.js';
 
 const MAX_FIELDS_NAMED = 8;
 
-/** Comes before any wait, since the caller may go on to reuse its object. */
-export function copyArguments(call: Call): void {
+/** Comes before any wait, since the caller may go on to reuse its object. Returns the copy's size, if that is known. */
+export function copyArguments(call: Call): ValueSize | undefined {
   try {
-    if (measure(call.args).structureBytes <= MAX_STRUCTURE_BYTES) {
+    const size = measure(call.args);
+    if (size.structureBytes <= MAX_STRUCTURE_BYTES) {
       call.args = copyAsJson(call.args);
-      return;
+      return size.isPartial ? undefined : size;
     }
   } catch (error) {
     throw failureToCheck(error);
@@ -27,11 +28,16 @@ export function copyArguments(call: Call): void {
 }
 
 /** Checks `call.args` against the tool's schema, and parses the strings in it that stand for other values. */
-export function validateArguments(context: RouterContext, call: Call, tool: ToolEntry): Promise<void> | undefined {
+export function validateArguments(
+  context: RouterContext,
+  call: Call,
+  tool: ToolEntry,
+  size?: ValueSize,
+): Promise<void> | undefined {
   if (!isChecked(call, tool)) return requireObject(call);
   let verdict: Validation | Promise<Validation>;
   try {
-    verdict = context.schemas.check(tool.definition.inputSchema, 'arguments', call.args, call);
+    verdict = context.schemas.check(tool.definition.inputSchema, 'arguments', call.args, call, size);
   } catch (error) {
     throw failureToCheck(error);
   }

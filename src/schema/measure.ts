@@ -15,11 +15,13 @@ export interface ValueSize {
   textLength: number;
   longestKey: number;
   holdsBigInt: boolean;
+  /** It holds an object with a `toJSON` of its own, whose content is not counted. */
+  isPartial: boolean;
 }
 
 /** Throws a `RangeError` for a value that is circular or too deep. */
 export function measure(value: unknown): ValueSize {
-  const size: ValueSize = { structureBytes: 0, textLength: 0, longestKey: 0, holdsBigInt: false };
+  const size: ValueSize = { structureBytes: 0, textLength: 0, longestKey: 0, holdsBigInt: false, isPartial: false };
   addToSize(size, value, 0);
   return size;
 }
@@ -34,12 +36,13 @@ function addToSize(size: ValueSize, value: unknown, depth: number): void {
   if (typeof value !== 'object' || value === null) return;
   if (depth === MAX_VALUE_DEPTH) throw new RangeError(`they are circular, or nested over ${MAX_VALUE_DEPTH} deep.`);
   size.structureBytes += CONTAINER_BYTES;
-  if (Array.isArray(value)) {
+  if (hasCustomToJson(value)) size.isPartial = true;
+  else if (Array.isArray(value)) {
     size.structureBytes += value.length * ITEM_BYTES;
     for (let index = 0; index < value.length && size.structureBytes <= MAX_STRUCTURE_BYTES; index++) {
       addToSize(size, value[index], depth + 1);
     }
-  } else if (!hasCustomToJson(value)) {
+  } else {
     for (const key in value) {
       size.structureBytes += PROPERTY_BYTES;
       if (size.structureBytes > MAX_STRUCTURE_BYTES) return;

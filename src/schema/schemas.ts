@@ -73,17 +73,18 @@ export class Schemas {
     use: SchemaSource['use'],
     value: unknown,
     requester: Requester,
+    measured?: ValueSize,
   ): Validation | Promise<Validation> {
     if (this.#skipped.has(schema)) return VALID;
     const prepared = this.#prepare(schema, use);
     const { source, isRisky } = prepared;
     if (source.length > MAX_SCHEMA_LENGTH) return { kind: 'uncompilable', reason: 'it is larger than 4 MiB' };
-    const size = measure(value);
+    const size = measured ?? measure(value);
     if (size.structureBytes > MAX_STRUCTURE_BYTES) return { kind: 'broken-off', reason: 'there are too many values' };
 
     const mayCoerce = use === 'arguments';
     if (mayRunInline(prepared, size)) {
-      if (!isAjvReady) return whenAjvIsReady().then(() => this.check(schema, use, value, requester), asPoolError);
+      if (!isAjvReady) return whenAjvIsReady().then(() => this.check(schema, use, value, requester, size), asPoolError);
       const verdict = checkInline(prepared, value, size, mayCoerce);
       if (verdict) return verdict;
     }

@@ -317,7 +317,7 @@ function isUnwritable(member: unknown): boolean {
 }
 
 /** A copy with its members replaced, or nothing if `replace` changes none. */
-function replaceMembers(
+export function replaceMembers(
   value: Container,
   replace: (member: unknown, key: string | number) => unknown,
   copyOf: (value: Container) => Container = plainCopy,

@@ -61,7 +61,7 @@ function missesListedSchema(surface: Surface, call: AnsweredCall, result: CallTo
   const checked = call.options.face?.strictlyChecked;
   // The host's own `call` may have changed the result in place.
   const isWrapped = surface.view.call !== surface.internals.original.call;
-  if (checked?.schema === schema && checked.output === value && !isWrapped) return false;
+  if (checked?.schema === schema && checked.output === value && !isWrapped) return checked.isRefused === true;
   return surface.internals.clientWouldRefuse(tool, schema, value, call.options.face?.cancellation?.signal);
 }
 
