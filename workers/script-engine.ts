@@ -1,7 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import variant from '@jitl/quickjs-wasmfile-release-sync';
-import { newQuickJSWASMModuleFromVariant, newVariant, type QuickJSSyncVariant } from 'quickjs-emscripten-core';
+import {
+  newQuickJSWASMModuleFromVariant,
+  newVariant,
+  type QuickJSContext,
+  type QuickJSHandle,
+  type QuickJSSyncVariant,
+} from 'quickjs-emscripten-core';
 
 const PAGE_BYTES = 65_536;
 /** What the engine was built to start with. */
@@ -10,6 +16,8 @@ const FIRST_PAGES = 256;
 const TRIES_TO_GROW = 3;
 /** Much more would overflow the thread's own stack first. */
 const STACK_BYTES = 512 * 1024;
+/** As the engine writes them, with either sign. */
+const NOT_FINITE = ['f07f', 'f0ff', 'f87f', 'f8ff'].map((end) => Buffer.from(`000000000000${end}`, 'hex'));
 
 interface Memory {
   buffer: ArrayBuffer;
@@ -80,6 +88,7 @@ export async function newEngine(memoryBytes: number, { onOutOfMemory, mustStop }
   };
   const options = { wasmMemory: memory as never, emscriptenModule: emscriptenModule as object };
   const quickjs = await newQuickJSWASMModuleFromVariant(newVariant(variant as unknown as QuickJSSyncVariant, options));
+  Object.assign((quickjs as unknown as { module: object }).module, textCopiers(memory));
   const runtime = quickjs.newRuntime({ maxStackSizeBytes: STACK_BYTES });
   runtime.setInterruptHandler(() => {
     isStopped = mustStop();
@@ -89,6 +98,38 @@ export async function newEngine(memoryBytes: number, { onOutOfMemory, mustStop }
     if (memory.buffer.byteLength === FIRST_PAGES * PAGE_BYTES) spare = { memory, memoryBytes };
   };
   return { memory, runtime, context: runtime.newContext(), release };
+}
+
+/** In place of Emscripten's, which go through a text one character at a time. */
+function textCopiers(memory: Memory) {
+  return {
+    lengthBytesUTF8: (text: string) => Buffer.byteLength(text),
+    stringToUTF8(text: string, at: number, bytes: number) {
+      const target = Buffer.from(memory.buffer, at, bytes);
+      target[target.write(text)] = 0;
+    },
+    UTF8ToString(at: number) {
+      const rest = Buffer.from(memory.buffer, at);
+      return at === 0 ? '' : rest.toString('utf8', 0, rest.indexOf(0));
+    },
+  };
+}
+
+/** Looks for NaN and infinities in the engine's binary form of a value. A value that has no such form counts as odd. */
+export function mayHaveOddNulls(context: QuickJSContext, value: QuickJSHandle, json: QuickJSHandle): boolean {
+  // In a list, `undefined` becomes null too.
+  if (/[[,]null/.test(context.getString(json))) return true;
+  const encoded = context.encodeBinaryJSON(value);
+  try {
+    return context.getArrayBuffer(encoded).consume(({ value: { buffer, byteOffset, length } }) => {
+      const bytes = Buffer.from(buffer, byteOffset, length);
+      return NOT_FINITE.some((number) => bytes.includes(number));
+    });
+  } catch {
+    return true;
+  } finally {
+    encoded.dispose();
+  }
 }
 
 /** Each new memory brings a full garbage collection closer, which costs several times as much as wiping an old one. */

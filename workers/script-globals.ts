@@ -1,6 +1,6 @@
 // This function runs inside the sandbox, from its source text. So it can use nothing else of this module.
 // biome-ignore-all lint/suspicious/noExplicitAny: a script may pass anything.
-import type { exactWriter } from './script-json.js';
+import type { exactWriter, WriterHints } from './script-json.js';
 import type { watchRejections } from './script-rejections.js';
 
 /** Texts cross as JSON. A request gives its id, or -1 if it is past a limit. */
@@ -19,7 +19,7 @@ export interface Host {
 export interface Checks {
   exactWriter: typeof exactWriter;
   watchRejections: typeof watchRejections;
-  mayHoldSymbols: boolean;
+  hints: WriterHints;
 }
 
 export function installGlobals(host: Host, seed: string, startedAt: number, extrasSource: string, checks?: Checks) {
@@ -97,7 +97,7 @@ export function installGlobals(host: Host, seed: string, startedAt: number, extr
           : it;
 
   const write =
-    checks?.exactWriter(stringify, checks.mayHoldSymbols) ??
+    checks?.exactWriter(stringify, checks.hints) ??
     ((value, as) => stringify(value, as === 'value' ? readable : undefined));
 
   function show(value: unknown): string {

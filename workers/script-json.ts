@@ -1,12 +1,21 @@
 // This function runs inside the sandbox, from its source text. So it can use nothing outside itself.
 // biome-ignore-all lint/suspicious/noExplicitAny: a script may pass anything.
 
+export interface WriterHints {
+  /** Whether the script's code has these words. */
+  mayHoldSymbols: boolean;
+  mayHoldToJson: boolean;
+  /** False if each null in the JSON was one in the value. For a large value, the host tells that faster than a loop here. */
+  mayHaveOddNulls(value: unknown, json: string): boolean;
+}
+
 /**
  * Makes the function that writes a call's arguments or a script's value as JSON, and throws where JSON would change them.
  * A replacer would double the time for large data. So other objects are caught by a `toJSON` on their prototypes, and the
  * members are gone through only if one of them may have been lost.
  */
-export function exactWriter(stringify: (value: unknown) => string | undefined, mayHoldSymbols: boolean) {
+export function exactWriter(stringify: (value: unknown) => string | undefined, hints: WriterHints) {
+  const LARGE_LENGTH = 4096;
   let writing: 'arguments' | 'value' | undefined;
 
   function refuse(what: string, key: unknown): never {
@@ -64,6 +73,12 @@ export function exactWriter(stringify: (value: unknown) => string | undefined, m
     }
   }
 
+  function mayHaveLost(value: unknown, json: string): boolean {
+    if (hints.mayHoldSymbols) return true;
+    if (!json.includes('null')) return false;
+    return json.length < LARGE_LENGTH || hints.mayHoldToJson || hints.mayHaveOddNulls(value, json);
+  }
+
   const { getPrototypeOf } = Object;
   guard(Promise.prototype, 'a promise');
   guard(Function.prototype, 'a function');
@@ -79,7 +94,7 @@ export function exactWriter(stringify: (value: unknown) => string | undefined, m
     writing = as;
     try {
       const json = stringify(value);
-      if (json === undefined || mayHoldSymbols || json.includes('null')) checkMember(value, '');
+      if (json === undefined || mayHaveLost(value, json)) checkMember(value, '');
       return json;
     } finally {
       writing = undefined;

@@ -1,5 +1,5 @@
 import type { QuickJSHandle } from 'quickjs-emscripten-core';
-import { type Engine, newEngine } from './script-engine.js';
+import { type Engine, mayHaveOddNulls, newEngine } from './script-engine.js';
 import { extraGlobals } from './script-extras.js';
 import { type Host, installGlobals } from './script-globals.js';
 import { exactWriter } from './script-json.js';
@@ -75,8 +75,7 @@ export class Sandbox {
     const { code, input, seed, at, language } = this.#start;
     const evaluate = (source: string) => context.unwrapResult(context.evalCode(source, 'signalbox', { strict: true }));
     const isChecked = language > 1;
-    const checks = `({ exactWriter: ${exactWriter}, watchRejections: ${watchRejections}, mayHoldSymbols: ${code.includes('Symbol')} })`;
-    const given = [this.#host(), seed, at, String(extraGlobals), isChecked ? evaluate(checks) : undefined];
+    const given = [this.#host(), seed, at, String(extraGlobals), isChecked ? this.#checks(evaluate) : undefined];
     const guest = this.#call(evaluate(`(${installGlobals})`), ...given);
     const { javascript, problem } = withoutTypes(isChecked ? withoutFence(code) : code);
     this.#javascript = javascript;
@@ -95,6 +94,17 @@ export class Sandbox {
         : /^\s*```/m.test(javascript) && NO_MARKDOWN;
       this.#output.fail(advice ? { ...error, message: `${error.message}. ${advice}` } : error);
     } else this.#run(context.getProp(guest, 'start'), script.value, input?.json, input?.mark);
+  }
+
+  #checks(evaluate: (source: string) => QuickJSHandle): QuickJSHandle {
+    const { context } = this.#engine;
+    const { code } = this.#start;
+    const words = JSON.stringify({ mayHoldSymbols: code.includes('Symbol'), mayHoldToJson: code.includes('toJSON') });
+    const checks = evaluate(`({ exactWriter: ${exactWriter}, watchRejections: ${watchRejections}, hints: ${words} })`);
+    const look = (value: QuickJSHandle, json: QuickJSHandle) =>
+      mayHaveOddNulls(context, value, json) ? context.true : context.false;
+    context.setProp(context.getProp(checks, 'hints'), 'mayHaveOddNulls', context.newFunction('', look));
+    return checks;
   }
 
   #host(): QuickJSHandle {

@@ -31,7 +31,9 @@ const limits = z.strictObject({
   maxDepth: count.max(1000).default(256).describe('A message with more levels of JSON gets 400, also on stdio.'),
   maxValues: count
     .default(1_000_000)
-    .describe('A message with more values gets 400, also on stdio. A long number counts five times.'),
+    .describe(
+      'A message with more values gets 400, also on stdio. A long number counts five times, and makes each escape in the message count once.',
+    ),
   maxHeldBytes: count
     .optional()
     .describe('The memory that running requests may hold. Default: an eighth of the heap, up to 256 MiB.'),

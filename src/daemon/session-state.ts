@@ -19,6 +19,8 @@ const keyOf = (id: unknown) => stringifyJson(id ?? null);
 /** The part of a client's session that must be replayed to the next runtime if this one ends. */
 export class SessionState {
   lastQuestion = 0;
+  /** The next result of a call is to say that the servers have lost their state. */
+  owesWarning = false;
   readonly #open = new Map<string, RpcRequest>();
   readonly #questions = new Set<unknown>();
   readonly #acknowledged = new Set<string>();
@@ -26,7 +28,6 @@ export class SessionState {
   readonly #setUp = new Map<string, RpcRequest>();
   #isInitialized = false;
   #hasCalled = false;
-  #owesWarning = false;
 
   /** Whether a request other than a subscription stream waits for its reply. */
   get isWaiting(): boolean {
@@ -68,7 +69,7 @@ export class SessionState {
   lose(): object[] {
     const withdrawn = Array.from(this.#questions, (requestId) => notification(CANCELLED, { requestId }));
     this.#questions.clear();
-    this.#owesWarning ||= this.#hasCalled;
+    this.owesWarning ||= this.#hasCalled;
     const text = 'The shared runtime ended before it answered. The request may have run: check before you repeat it.';
     const lost = [...this.#open.values()].filter(({ method }) => FORWARDED.includes(method));
     return [...withdrawn, ...lost.map((request) => this.#fail(request, 'connection-lost', 'unknown', text))];
@@ -115,10 +116,10 @@ export class SessionState {
     if (method === 'initialize' || method === 'logging/setLevel') this.#setUp.set(method, request);
     else if (method === 'resources/subscribe') this.#setUp.set(keyOf(params?.uri), request);
     else if (method === 'resources/unsubscribe') this.#setUp.delete(keyOf(params?.uri));
-    if (method !== 'tools/call' || !Array.isArray(result.content)) return reply;
+    if (method !== 'tools/call') return reply;
     this.#hasCalled = true;
-    if (!this.#owesWarning) return reply;
-    this.#owesWarning = false;
+    if (!this.owesWarning || !Array.isArray(result.content)) return reply;
+    this.owesWarning = false;
     return { ...reply, result: { ...result, content: [...result.content, { type: 'text', text: STATE_LOST }] } };
   }
 

@@ -19,6 +19,10 @@ const MAX_HELD_BYTES = 1024 * 1024;
 const MAX_DEATHS = 3;
 const STABLE_MS = 10_000;
 
+/** How a runtime's own replies begin. */
+const RESULT_HEAD = /^\{"jsonrpc":"2\.0","id":(\d{1,15}|"[\w-]{1,64}"),"result":\{/;
+const HEAD_BYTES = 100;
+
 export type Attach = (lastQuestion: number, goodbye: Goodbye | undefined) => Promise<Socket>;
 
 interface Line {
@@ -56,7 +60,7 @@ export class StdioProxy {
   run(): Promise<void> {
     const tooLong = { code: CODE.invalidRequest, message: `A message has at most ${MAX_LINE_BYTES} bytes.` };
     const lines = splitter(
-      (line) => this.#fromClient(line),
+      (bytes) => this.#fromClient({ bytes, messages: messagesIn(bytes) }),
       () => this.#toClient([{ jsonrpc: '2.0', id: null, error: tooLong }]),
     );
     const finish = () => {
@@ -125,7 +129,10 @@ export class StdioProxy {
     this.#socket?.write(line.bytes);
   }
 
-  #fromRuntime({ bytes, messages }: Line): void {
+  #fromRuntime(bytes: Buffer): void {
+    // A result that goes on unchanged need not be parsed.
+    const id = this.#session.owesWarning ? undefined : RESULT_HEAD.exec(bytes.toString('latin1', 0, HEAD_BYTES))?.[1];
+    const messages: Message[] = id === undefined ? messagesIn(bytes) : [{ id: JSON.parse(id), result: {} }];
     if (messages[0]?.method === GOODBYE) this.#goodbye = messages[0].params as unknown as Goodbye;
     else {
       const passed = messages.map((message) => this.#session.fromRuntime(message, Boolean(this.#goodbye)));
@@ -162,7 +169,7 @@ export class StdioProxy {
     this.#socket = socket;
     this.#hasAttached = true;
     const lines = splitter(
-      (line) => this.#fromRuntime(line),
+      (bytes) => this.#fromRuntime(bytes),
       // Its request would otherwise wait for ever.
       () => socket.destroy(),
     );
@@ -219,15 +226,17 @@ export class StdioProxy {
   }
 }
 
-/** A line that is no message passes as it is, for the runtime to refuse. */
-function splitter(take: (line: Line) => void, oversized: () => void): LineSplitter {
-  const line = (chunk: Buffer, start: number, end: number) => {
-    const bytes = Buffer.concat([chunk.subarray(start, end), Buffer.from('\n')]);
-    let messages: Message[] = [];
-    try {
-      messages = [parseJson(bytes.toString())].flat().filter(isObject);
-    } catch {}
-    take({ bytes, messages });
-  };
+function splitter(take: (line: Buffer) => void, oversized: () => void): LineSplitter {
+  const line = (chunk: Buffer, start: number, end: number) =>
+    take(Buffer.concat([chunk.subarray(start, end), Buffer.from('\n')]));
   return new LineSplitter(MAX_LINE_BYTES, { line, oversized });
+}
+
+/** A line that is no message passes as it is, for the runtime to refuse. */
+function messagesIn(line: Buffer): Message[] {
+  try {
+    return [parseJson(line.toString())].flat().filter(isObject);
+  } catch {
+    return [];
+  }
 }

@@ -44,6 +44,8 @@ const OPTIONS: Options = {
   inlineRefs: false,
 };
 const CLIENT_OPTIONS: Options = { validateFormats: true, ownProperties: false, multipleOfPrecision: undefined };
+const SURELY_A_DATE_TIME =
+  /^\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,9})?(?:Z|[+-](?:[01]\d|2[0-3]):[0-5]\d)$/;
 
 const require = createRequire(import.meta.url);
 const cache = new Map<string, Compiled & { bytes: number }>();
@@ -120,7 +122,7 @@ function createAjv({ isOlder, use, madeOptional, meter }: AjvSettings, allErrors
   const patternOf = (pattern: string) => meter?.patternOf(lenientRegExp(pattern)) ?? lenientRegExp(pattern);
   const code = { optimize: false, regExp: Object.assign(patternOf, { code: 'patternOf' }) };
   const ajv = new Dialect({ ...OPTIONS, ...(use === 'client' && CLIENT_OPTIONS), code, allErrors }).removeKeyword('id');
-  if (use === 'client') require('ajv-formats')(ajv, { keywords: false });
+  if (use === 'client') addFormats(ajv);
   ajv.addKeyword(costKeyword(allErrors, meter));
   ajv.removeKeyword('uniqueItems').addKeyword({
     keyword: 'uniqueItems',
@@ -138,6 +140,14 @@ function createAjv({ isOlder, use, madeOptional, meter }: AjvSettings, allErrors
     ajv.removeKeyword('oneOf').addKeyword({ ...(ajv.getKeyword('anyOf') as CodeKeywordDefinition), keyword: 'oneOf' });
   }
   return ajv;
+}
+
+/** The library takes each timestamp apart, which was a quarter of a gateway's time for a list of rows. */
+function addFormats(ajv: Ajv): void {
+  const formats = require('ajv-formats');
+  const dateTime = formats.get('date-time');
+  formats(ajv, { keywords: false });
+  ajv.addFormat('date-time', (text) => SURELY_A_DATE_TIME.test(text) || dateTime.validate(text));
 }
 
 /** Ends a check that has collected too many errors, or whose time on the event loop is up. */

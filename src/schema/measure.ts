@@ -33,7 +33,10 @@ export function bytesOf({ structureBytes, textLength }: ValueSize): number {
 function addToSize(size: ValueSize, value: unknown, depth: number): void {
   if (typeof value === 'string') size.textLength += value.length;
   else if (typeof value === 'bigint') size.holdsBigInt = true;
-  if (typeof value !== 'object' || value === null) return;
+  else if (typeof value === 'object' && value !== null) addContainer(size, value, depth);
+}
+
+function addContainer(size: ValueSize, value: object, depth: number): void {
   if (depth === MAX_VALUE_DEPTH) throw new RangeError(`they are circular, or nested over ${MAX_VALUE_DEPTH} deep.`);
   size.structureBytes += CONTAINER_BYTES;
   if (hasCustomToJson(value)) size.isPartial = true;

@@ -79,10 +79,15 @@ export function holdsBigInt(value: unknown, depthLeft = MAX_DEPTH): boolean {
   if (!isContainer(value)) return typeof value === 'bigint';
   // Ends the whole search, which in a circle would never end.
   if (depthLeft === 0) return true;
-  if (Array.isArray(value)) return value.some((member) => holdsBigInt(member, depthLeft - 1));
-  for (const key in value) if (holdsBigInt(value[key], depthLeft - 1)) return true;
+  if (Array.isArray(value)) {
+    for (let index = 0; index < value.length; index++) if (isOrHoldsBigInt(value[index], depthLeft)) return true;
+  } else for (const key in value) if (isOrHoldsBigInt(value[key], depthLeft)) return true;
   return false;
 }
+
+/** V8 inlines this, and not a function that calls itself. */
+const isOrHoldsBigInt = (member: unknown, depthLeft: number) =>
+  typeof member === 'object' ? holdsBigInt(member, depthLeft - 1) : typeof member === 'bigint';
 
 /** The value as `JSON.parse` would have given it. Only what changes is copied. */
 export function roundIntegers<Value>(value: Value): Value {

@@ -130,6 +130,9 @@ test('a message of too many values is refused unparsed, also inside a string for
   expect((await call(rows(1001))).error.message).toContain('maxValues');
   expect(said((await call(JSON.stringify(rows(1001)))).result)).toContain('maxValues');
   expect((await call({ ids: Array(250).fill(2 ** 60) })).error.message).toContain('maxValues');
+  const text = '\n'.repeat(1001);
+  expect(said((await call({ text })).result)).toBe('echo');
+  expect((await call({ text, id: 2 ** 60 })).error.message).toContain('maxValues');
   expect(said((await call({ ...rows(900), share: 0.1 + 0.2, tiny: 1e-30 })).result)).toBe('echo');
 });
 

@@ -132,6 +132,31 @@ test('whatever JSON cannot hold is an error, in the value and in arguments', asy
   expect((await run(code)).value).toEqual({ set: [1], map: { a: null }, at: '1970-01-01T00:00:00.000Z', own: '[{}]' });
 });
 
+test('the same holds in a large value, whose own nulls pass', async () => {
+  const { run, written } = openShop();
+  const put = (last) =>
+    run(`const rows = Array.from({ length: 1000 }, (_, id) => ({ id, note: null }));
+      await tools.shop.put({ row: 1, rows, last: ${last} });`);
+  for (const [value, message] of [
+    ['0 / 0', /NaN \(at "last"\)/],
+    ['-(0 / 0)', /NaN/],
+    ['1 / 0', /Infinity/],
+    ['-1 / 0', /-Infinity/],
+    ['new Float64Array(new BigInt64Array([-1n]).buffer)[0]', /NaN/],
+    ['new Date("soon")', /an invalid Date/],
+    ['[1, undefined]', /undefined in a list/],
+    ['new Array(1)', /undefined in a list/],
+    ['{ get price() { return 0 / 0; } }', /NaN \(at "price"\)/],
+    ['new (class { toJSON() { return 0 / 0; } })()', /NaN/],
+  ]) {
+    expect(await put(value), value).toMatchObject(failure(message));
+  }
+  expect(written).toEqual([]);
+  for (const value of ['null', '[null]', '{ get price() { return 1.5; } }', 'new Date(0)', '2n ** 60n'])
+    expect(await put(value), value).toMatchObject({ status: 'done' });
+  expect(written).toHaveLength(5);
+});
+
 test("only objects and lists are parsed, and no block of a tool's result is lost", async () => {
   const text = (text) => ({ type: 'text', text });
   const image = { type: 'image', data: 'AA==', mimeType: 'image/png' };

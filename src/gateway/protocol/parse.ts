@@ -22,7 +22,9 @@ export class JsonMeter {
   readonly #limits: GatewayLimits;
   #bytes = 0;
   #values = 1;
+  #escapes = 0;
   #digits = 0;
+  #hasLongNumber = false;
   #depth = 0;
   #isInString = false;
   /** The last chunk ended with a backslash. */
@@ -46,7 +48,8 @@ export class JsonMeter {
       else this.#count(chunk[at++] as number);
     }
     this.#bytes += chunk.length;
-    if (this.#values <= maxValues) return this;
+    // With a long number, the whole text is copied twice as often on its way through.
+    if (this.#values + (this.#hasLongNumber ? this.#escapes : 0) <= maxValues) return this;
     throw new RpcError(CODE.invalidRequest, `The message has over ${maxValues} values (gateway.limits.maxValues).`);
   }
 
@@ -65,7 +68,11 @@ export class JsonMeter {
     // Most chunks of a large message are plain text throughout, which native code tells much faster.
     if (from === 0 && !this.#isEscaped && !chunk.includes(QUOTE) && !chunk.includes(BACKSLASH)) return length;
     let at = from + Number(this.#isEscaped);
-    for (; at < length && chunk[at] !== QUOTE; at++) if (chunk[at] === BACKSLASH) at++;
+    for (; at < length && chunk[at] !== QUOTE; at++) {
+      if (chunk[at] !== BACKSLASH) continue;
+      this.#escapes++;
+      at++;
+    }
     this.#isEscaped = at > length;
     this.#isInString = at >= length;
     return Math.min(at + 1, length);
@@ -91,7 +98,10 @@ export class JsonMeter {
     const isDigit = byte >= ZERO && byte <= NINE;
     // The digits of a fraction are not counted.
     if (!isDigit) this.#digits = byte === POINT ? -1 : 0;
-    else if (this.#digits >= 0 && ++this.#digits === LONG_NUMBER.digits) this.#values += LONG_NUMBER.values;
+    else if (this.#digits >= 0 && ++this.#digits === LONG_NUMBER.digits) {
+      this.#values += LONG_NUMBER.values;
+      this.#hasLongNumber = true;
+    }
   }
 }
 

@@ -43,13 +43,13 @@ export function accountOf(
     account.processes.push(process);
     // If the line about the process is damaged, a call too many is better than one too few.
     const cutOff = log.fate === 'killed' || !log.fate ? cutOffCalls(log) : [];
-    const rows = [...log.failed.values(), ...cutOff, ...entries.map((entry) => rowOf(entry, process))]
-      .filter(isWanted)
-      .map((row): Row => ({ ...row }));
+    const rows: Row[] = [...log.failed.values(), ...cutOff, ...entries.map((entry) => rowOf(entry, process))].filter(
+      isWanted,
+    );
     const outages = Array.from(log.outages.values(), (record) => outageOf(record, process));
-    countIntoOutages(rows, outages, log);
+    const outageIds = countIntoOutages(rows, outages, log);
     const shown = rows.filter(({ lastAt }) => lastAt >= since);
-    for (const calls of joined(shown, log.id, query)) account.calls.push(calls);
+    for (const calls of joined(shown, outageIds, log.id, query)) account.calls.push(calls);
     for (const { entry } of shown) if (entry?.resolution) resolved.push(resolvedCallOf(entry));
     for (const outage of outages) {
       const isOfInterest =
@@ -80,7 +80,7 @@ export function accountInMemory(
   );
 }
 
-type Row = Omit<FailedRecord, 'type' | 'batch' | 'row'> & { isCutOff?: boolean; entry?: Entry; outage?: string };
+type Row = Omit<FailedRecord, 'type' | 'batch' | 'row'> & { isCutOff?: boolean; entry?: Entry };
 
 const errorOf = ({ outcome }: Entry) => (outcome as { error: CallError }).error;
 
@@ -94,18 +94,14 @@ function rowOf(entry: Entry, process: RecordedProcess): Row {
 }
 
 function resolvedCallOf({ id, name, target, at, caller, key, run, resolution }: Entry): ResolvedCall {
-  return {
-    id,
-    name,
-    server: target.server,
-    at,
-    ...defined({ caller, key, run }),
-    resolution: resolution as ResolvedCall['resolution'],
-  };
+  const call = { id, name, server: target.server, at, resolution: resolution as ResolvedCall['resolution'] };
+  return addDefined(call, { caller, key, run });
 }
 
-const defined = (members: object) =>
-  Object.fromEntries(Object.entries(members).filter(([, value]) => value !== undefined));
+function addDefined<Target extends object>(target: Target, members: Record<string, unknown>): Target {
+  for (const key in members) if (members[key] !== undefined) (target as Record<string, unknown>)[key] = members[key];
+  return target;
+}
 
 function processOf({ id, process, firstAt, lastAliveAt, fate }: Recording): RecordedProcess {
   if (!process) return { id, command: 'unknown', from: Math.min(firstAt, lastAliveAt), to: lastAliveAt };
@@ -144,8 +140,10 @@ function cutOffCalls({ sent, lastAliveAt }: Recording): Row[] {
   }));
 }
 
-/** Counts each row into the outage that cost it, and into the cause that this had at the time. */
-function countIntoOutages(rows: Row[], outages: Outage[], log: Recording): void {
+/** Counts each row into the outage that cost it, and into the cause that this had at the time. Returns the outages' ids. */
+function countIntoOutages(rows: Row[], outages: Outage[], log: Recording): Map<Row, string> {
+  const ids = new Map<Row, string>();
+  if (outages.length === 0) return ids;
   const byConnection = new Map<string, Outage[]>();
   const connectionOf = ({ server, instance }: Outage | Row) => `${server}\0${instance}`;
   for (const outage of outages.sort((a, b) => a.from - b.from)) {
@@ -156,17 +154,18 @@ function countIntoOutages(rows: Row[], outages: Outage[], log: Recording): void 
   for (const row of rows) {
     const outage = outageBehind(row, byConnection.get(connectionOf(row)) ?? []);
     if (!outage) continue;
-    row.outage = outage.id;
+    ids.set(row, outage.id);
     const [, index = 0] = log.outages.get(outage.id)?.changes?.findLast(([at]) => at <= row.lastAt) ?? [];
     for (const cost of [outage, outage.causes[index]]) {
       if (cost) cost.lost += row.count;
       if (cost && row.delivery === 'unknown' && !row.entry?.resolution) cost.mayHaveRun += row.count;
     }
   }
+  return ids;
 }
 
 /** Joins the rows that are alike and have the same cause. */
-function joined(rows: Row[], process: string, query: HistoryQuery): FailedCalls[] {
+function joined(rows: Row[], outageIds: Map<Row, string>, process: string, query: HistoryQuery): FailedCalls[] {
   const merged: FailedCalls[] = [];
   const latest = new Map<string, FailedCalls>();
   for (const row of rows.sort((a, b) => a.at - b.at)) {
@@ -184,11 +183,11 @@ function joined(rows: Row[], process: string, query: HistoryQuery): FailedCalls[
       run,
       tries,
       durationMs,
-      outage,
       detailId,
       entry,
     } = row;
     if (entry?.resolution) continue;
+    const outage = outageIds.get(row);
     const cause = entry ? errorOf(entry).message : detailId;
     const kind = [name, server, instance, caller, code, delivery, key, run, tries, outage, cause].join('\0');
     const alike = latest.get(kind);
@@ -199,9 +198,9 @@ function joined(rows: Row[], process: string, query: HistoryQuery): FailedCalls[
       if (entry) alike.callIds?.push(entry.id);
       continue;
     }
-    const fromEntry = entry && { callIds: [entry.id], details: query.details ? { message: cause } : undefined };
-    const optional = defined({ instance, caller, key, run, tries, durationMs, outage, detailId, ...fromEntry });
-    const calls: FailedCalls = { process, at, lastAt, name, server, code, delivery, count, ...optional };
+    const calls: FailedCalls = { process, at, lastAt, name, server, code, delivery, count };
+    addDefined(calls, { instance, caller, key, run, tries, durationMs, outage, detailId });
+    if (entry) addDefined(calls, { callIds: [entry.id], details: query.details ? { message: cause } : undefined });
     latest.set(kind, calls);
     merged.push(calls);
   }
