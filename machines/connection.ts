@@ -226,7 +226,14 @@ export const connectionMachine = connectionSetup.createMachine({
               states: {
                 off: { always: { guard: 'hasHealthCheck', target: 'waiting' } },
                 waiting: {
-                  after: { checkInterval: [{ guard: 'hasHealthCheck', target: 'calling' }, { target: 'off' }] },
+                  // A restart takes a step of its own, and a check can fall due before that.
+                  after: {
+                    checkInterval: [
+                      { guard: 'needsRestart', target: 'off' },
+                      { guard: 'hasHealthCheck', target: 'calling' },
+                      { target: 'off' },
+                    ],
+                  },
                 },
                 calling: {
                   invoke: {
