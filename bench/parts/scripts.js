@@ -19,7 +19,7 @@ export async function run() {
       async function fromLibrary() {
         for (let made = 0; made < times; made++) await send(call, { key: fresh() });
       }
-      return compareTimes(label, fromScript, fromLibrary, { rounds: isDurable ? 3 : 5, target: most && atMost(most) });
+      return compareTimes(label, fromScript, fromLibrary, { rounds: 7, target: most && atMost(most) });
     }
     await compare('1,000 small calls', PLAIN, { times: 1000 });
     await compare('1 MB of rows into a script, 10 times', listOrders(ORDERS_PER_MB), { times: 10, most: 4 });
