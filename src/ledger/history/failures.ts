@@ -21,7 +21,7 @@ export class FailureBatch {
   constructor(readonly number: number) {}
 
   get rows(): FailedRecord[] {
-    return [...this.#earlier.values(), ...this.#byKind.values()];
+    return [...this.#earlier.values(), ...this.#byKind.values()].sort((a, b) => a.row - b.row);
   }
 
   /** Only failures of the same `period` and `cause` share a row. Those without room share one that names no cause. */
@@ -59,7 +59,9 @@ export class FailureBatch {
   }
 
   #beginAnew(row: FailedRecord, at: number): void {
-    const earlier = this.#earlier.get(row) ?? { ...row, row: this.#nextRow, count: 0 };
+    const earlier = this.#earlier.get(row) ?? { ...row, count: 0 };
+    // The earlier calls keep the row's number, which orders the rows of one millisecond.
+    if (earlier.row === row.row) row.row = this.#nextRow;
     earlier.count += row.count;
     earlier.lastAt = row.lastAt;
     earlier.durationMs = Math.max(earlier.durationMs ?? 0, row.durationMs ?? 0);
