@@ -1,5 +1,3 @@
-import { readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import variant from '@jitl/quickjs-wasmfile-release-sync';
 import {
   newQuickJSWASMModuleFromVariant,
@@ -34,14 +32,16 @@ interface Guard {
 
 // Node's types leave it out.
 declare const WebAssembly: {
-  Module: new (bytes: Uint8Array) => never;
-  Instance: new (module: never, imports: Imports) => object;
+  Instance: new (module: object, imports: Imports) => object;
   Memory: new (pages: { initial: number; maximum: number }) => Memory;
 };
 
-const wasmModule = new WebAssembly.Module(
-  readFileSync(createRequire(import.meta.url).resolve('@jitl/quickjs-wasmfile-release-sync/wasm')),
-);
+let wasmModule: object;
+
+/** Comes before the first `newEngine`. */
+export function useEngineCode(compiled: object): void {
+  wasmModule = compiled;
+}
 
 /** The memory of a finished engine, kept for reuse. */
 let spare: { memory: Memory; memoryBytes: number } | undefined;

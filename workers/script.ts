@@ -1,4 +1,5 @@
 import { threadId } from 'node:worker_threads';
+import { useEngineCode } from './script-engine.js';
 import type { Report, SandboxLimits, Task } from './script-messages.js';
 import { Sandbox } from './script-sandbox.js';
 
@@ -7,15 +8,18 @@ const MAX_HELD_BYTES = 512 * 1024 * 1024;
 /** The scripts that wait, the least recently used first. It is only a cache: the host can have any of them rebuilt. */
 const sandboxes = new Map<number, Sandbox>();
 
-// The first run compiles the engine, which must not count as any script's time.
-const limits = { cpuMs: 60_000, memoryBytes: 2 ** 24, maxValueBytes: 1 } as SandboxLimits;
-(await Sandbox.open({ code: 'await (async () => {})()', language: 2, seed: '0'.repeat(32), at: 0, limits })).advance(
-  [],
-);
+/** A thread's first task brings the engine's code. The reply is the thread's id, which tells the host that it is ready. */
+export default function run(task: Task | { engineCode: object }): Promise<Report | number | undefined> {
+  return 'engineCode' in task ? warmUp(task.engineCode) : advance(task);
+}
 
-/** Without a task it gives the thread's id, which tells the host that the thread is ready. */
-export default function run(task: Task | undefined): Promise<Report | undefined> | number {
-  return task ? advance(task) : threadId;
+/** The first run compiles much of the engine, which must not count as any script's time. */
+async function warmUp(engineCode: object): Promise<number> {
+  useEngineCode(engineCode);
+  const limits = { cpuMs: 60_000, memoryBytes: 2 ** 24, maxValueBytes: 1 } as SandboxLimits;
+  const start = { code: 'await (async () => {})()', language: 2, seed: '0'.repeat(32), at: 0, limits } as const;
+  (await Sandbox.open(start)).advance([]);
+  return threadId;
 }
 
 /** Takes one script as far as its steps lead. Returns nothing if its sandbox is not here. */

@@ -6,7 +6,7 @@ import { putDiskOnClock } from './disk.js';
 import { findViolations } from './find-violations.js';
 import { quickRandom } from './random.js';
 import { SCENARIOS } from './scenarios.js';
-import { putScriptsOnClock } from './scripts.js';
+import { loadScriptWorker, putScriptsOnClock } from './scripts.js';
 
 let isWarm = false;
 
@@ -35,7 +35,7 @@ export default async function runEpisode(task) {
 async function play({ entry, library, scenario, folder, seed, faults }) {
   const { World, play } = SCENARIOS[scenario];
   const stateDir = mkdtempSync(join(folder, 'state-'));
-  const scripts = scenario === 'work' && (await import(new URL('../workers/script.js', import.meta.resolve(entry))));
+  const scripts = scenario === 'work' && (await loadScriptWorker(entry));
   const clock = new SimulatedClock(quickRandom(`${seed} runtime`));
   const restoreDisk = putDiskOnClock(clock, quickRandom(`${seed} disk`));
   const restoreScripts = putScriptsOnClock(clock, scripts.default);

@@ -1,13 +1,25 @@
 import { addAbortListener } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { Piscina, queueOptionsSymbol } from 'piscina';
 import type { Report, Task } from '../../../workers/script-messages.js';
+import { lazy } from '../../process/lazy.js';
 
 const WORKER = new URL('../../../workers/script.js', import.meta.url);
+const ENGINE = '@jitl/quickjs-wasmfile-release-sync/wasm';
 const MAX_THREADS = 8;
 /** So that one caller's endless loops leave threads for the others. */
 const MAX_THREADS_PER_CALLER = 6;
 /** Scripts look for another thread once theirs has been held this long. */
 const MAX_HOLD_MS = 50;
+
+// Node's types leave it out.
+declare const WebAssembly: { Module: new (bytes: Uint8Array) => object };
+
+/** All threads share it, so V8 optimises the engine once in a process, and not again after each idle minute. */
+const loadEngineCode = lazy(
+  async () => new WebAssembly.Module(readFileSync(createRequire(import.meta.url).resolve(ENGINE))),
+);
 
 /** One of the pool's threads, which holds many waiting scripts and runs one at a time. */
 export interface ScriptThread {
@@ -112,8 +124,8 @@ export class ScriptThreads {
     if (this.#isGrowing) return;
     this.#isGrowing = true;
     const pool = this.#pool;
-    const id: number | undefined = await pool
-      .run(undefined)
+    const id: number | undefined = await loadEngineCode()
+      .then((engineCode) => pool.run({ engineCode }))
       .catch((error) => pool === this.#pool && this.#onFailedStart(error));
     if (pool !== this.#pool) return;
     if (id) this.#threads.set(id, { id, forget: [] });
