@@ -48,14 +48,14 @@ function readCache(): { cachedData: Buffer; commands: string[] } | undefined {
 }
 
 function save(): void {
-  const draft = `${cacheFile}.${process.pid}.cache`;
+  const draft = `${cacheFile}.${Math.random().toString(36).slice(2)}.cache`;
   try {
     fs.writeFileSync(draft, `${[...commands, command].join(' ')}\n`, { flag: 'wx', mode: 0o644 });
-    // V8 has no checksum, so a power cut must not leave half of it.
+    // V8 has no checksum, so a power cut must not leave a part of it unwritten.
     fs.appendFileSync(draft, script.createCachedData(), { flush: true });
     fs.renameSync(draft, cacheFile);
   } catch {
     // In a folder that is read-only or full, commands only start more slowly.
-    fs.rm(draft, () => {});
+    if (fs.existsSync(draft)) fs.rmSync(draft);
   }
 }

@@ -166,6 +166,19 @@ describe.each(ERAS)('a %s client', (era) => {
     expect(said(told)).not.toContain('mcp__');
   });
 
+  test('gets each timestamp that its own check takes, and no other', async () => {
+    const outputSchema = { type: 'object', properties: { at: { type: 'string', format: 'date-time' } } };
+    const { entry } = localServer((it) =>
+      it.tool('at', (args) => ({ content: [], structuredContent: args }), { outputSchema }),
+    );
+    const { call, names } = await connect(era, `${(await mountOnce({ mcpServers: { s: entry } })).url}/mcp`);
+    await names();
+    const valid = words('2026-01-28T23:59:59.999Z 2024-02-29T00:00:00+05:30 2016-12-31t23:59:60z');
+    const invalid = words('2026-02-29T00:00:00Z 2026-01-01T24:00:00Z 2026-01-01T00:00:00 2026-01-01T00:00:00+24:00');
+    for (const at of valid) expect((await call('s__at', { at })).structuredContent).toEqual({ at });
+    for (const at of invalid) expect(said(await call('s__at', { at })), at).toContain('The call ran');
+  });
+
   test("does not check one tool's result against another's schema of the same $id", async () => {
     const tools = ['string', 'number'].map((type, index) => ({
       name: `t${index}`,
