@@ -10,8 +10,7 @@ import { LONGEST_TIMER_MS } from '../contract/timers.js';
 import type { Trigger, TriggerHandler, TriggerSource, TriggerStatus } from '../contract/triggers.js';
 import type { View } from '../contract/view.js';
 import { lazy } from '../process/lazy.js';
-import type { Action } from '../runs/triggers/action.js';
-import type { RunLog } from '../runs/triggers/script-action.js';
+import type { Action, RunLog } from '../runs/triggers/action.js';
 import { fingerprintOf, isObject } from '../text/json.js';
 import { messageOf } from '../text/printable.js';
 import { type Parts, partsOf } from './parts.js';
@@ -130,12 +129,13 @@ class Triggers {
     const overheard = overhear(view, spec);
     const changes$ = new Subject<void>();
     const work = async () => {
-      const [{ workOn, handlerAction, scriptAction }] = await Promise.all([loadWork(), after]);
-      const script = scriptAction(view, spec.script ?? '', (run, line) =>
-        this.#log?.(run, this.#parts.observer.redact(line)),
-      );
+      const [{ workOn, handlerAction, logged, scriptAction }] = await Promise.all([loadWork(), after]);
+      const log: RunLog = (run, line) => this.#log?.(run, this.#parts.observer.redact(line));
+      const script = scriptAction(view, spec.script ?? '', log);
       const agent = this.#agentAction?.(view, spec.agent);
-      const action = handler ? handlerAction(view, handler, abandon.signal) : eitherOf(spec, script, agent as Action);
+      const action = handler
+        ? handlerAction(view, handler, abandon.signal)
+        : logged(eitherOf(spec, script, agent as Action), log);
       await workOn(view, { spec, action, signal: stopping.signal, overheard, changes$ });
     };
     const ended = work()

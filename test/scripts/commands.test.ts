@@ -30,6 +30,9 @@ test('`run` waits for an approval, goes on after it, and is listed and removed',
     stdout: '',
     stderr: expect.stringMatching(/^waiting: .*same command/s),
   });
+  expect((await signalbox('runs', 'show', 'night')).stdout).toMatch(
+    /night +cli +waiting .*\n#1 +mcp__shop__echo +not sent\n$/s,
+  );
   const [{ id }] = JSON.parse((await signalbox('approvals', '--json')).stdout).approvals;
   expect((await signalbox('approvals', 'allow', id, '--for-run')).code).toBe(0);
   const { code, stdout, stderr } = await run();
@@ -37,6 +40,7 @@ test('`run` waits for an approval, goes on after it, and is listed and removed',
   expect((await signalbox('runs')).stdout).toMatch(/night +cli +done .* 2 +0/);
   expect((await signalbox('runs', 'remove', 'night')).code).toBe(0);
   expect((await signalbox('runs', 'remove', 'night')).stderr).toMatch(/has no run/);
+  expect(await signalbox('runs', 'show', 'night')).toMatchObject({ code: 1, stderr: expect.stringMatching(/no run/) });
 });
 
 test('`run` says what is wrong with its usage or its script', async () => {

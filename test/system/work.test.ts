@@ -97,7 +97,7 @@ test("a worker shows what a script logs, and the history counts the worker's sto
   expect(stdout + stderr).toContain('New trigger job in');
   await send(place, 'a');
   const worker = place.work();
-  await worker.waitFor(/^job:a: seen a$/m, 'stderr');
+  await worker.waitFor(/^job:a: seen a\njob:a: done$/m, 'stderr');
   worker.child.kill('SIGTERM');
   await worker.ended;
   const history = (await place.cli('history')).stdout;

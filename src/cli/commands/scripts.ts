@@ -13,10 +13,13 @@ export function addScriptCommands(program: Command): void {
 
   addRemoteCommand(
     program,
-    'runs [retry|remove] [id]',
-    'list the durable runs, retry the call that one failed on, or remove one',
+    'runs [show|retry|remove] [id]',
+    'list the durable runs, show the calls of one, retry the call that it failed on, or remove it',
   )
-    .option('--caller <name>', 'whose runs, such as ana or client:ana (default: all to list, and otherwise your own)')
+    .option(
+      '--caller <name>',
+      'whose runs, such as ana or client:ana (default: all to list and show, and otherwise your own)',
+    )
     .option('--wait', 'with retry: as for run')
     .option('--json', 'print JSON')
     .action(async (verb, id, flags) => (await loadSafely(() => import('../runs.js'))).runs(verb, id, flags));

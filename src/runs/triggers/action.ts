@@ -1,6 +1,8 @@
 import type { TriggerEvent } from '../../contract/triggers.js';
+import { printable } from '../../text/printable.js';
 import type { Run } from '../run.js';
 import type { NewRun } from '../runs.js';
+import { waitInWords } from '../scripts/report.js';
 import type { RunEnding, RunWait } from '../types.js';
 
 export interface Attempted {
@@ -15,4 +17,20 @@ export interface Action {
   begin(event: TriggerEvent): Promise<Pick<NewRun, 'kind' | 'start' | 'source'>>;
   /** Takes a run as far as it goes, and stores how it has ended. Nothing, for a kind of run that it does not know. */
   proceed(run: Run, signal: AbortSignal): Promise<Attempted | undefined>;
+}
+
+export type RunLog = (run: string, line: string) => void;
+
+/** The same action, which says when a run is done or has to wait. A failure is a warning of its own. */
+export function logged({ begin, proceed }: Action, log: RunLog): Action {
+  return {
+    begin,
+    async proceed(run, signal) {
+      const attempted = await proceed(run, signal);
+      const { status, waitsFor = [] } = attempted ?? {};
+      if (status === 'done') log(run.record.id, 'done');
+      if (status === 'waiting') log(run.record.id, printable(`waiting: ${waitsFor.map(waitInWords).join('; ')}`));
+      return attempted;
+    },
+  };
 }

@@ -3,9 +3,7 @@ import type { View } from '../../contract/view.js';
 import { decodeText } from '../../text/decode-text.js';
 import { messageOf } from '../../text/printable.js';
 import { newScriptRun, resumeScript } from '../scripts/run-script.js';
-import type { Action } from './action.js';
-
-export type RunLog = (run: string, line: string) => void;
+import type { Action, RunLog } from './action.js';
 
 /** The file is read for each event, and a run keeps the code that it began with. */
 export function scriptAction(view: View, path: string, log?: RunLog): Action {

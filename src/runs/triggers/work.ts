@@ -18,6 +18,7 @@ import { holdOf, TRIGGER } from './records.js';
 import { readScript } from './script-action.js';
 import { nextTimeOf } from './sources/schedule.js';
 
+export { logged } from './action.js';
 export { handlerAction } from './handler-action.js';
 export { scriptAction } from './script-action.js';
 
