@@ -35,12 +35,14 @@ function printRuns(all: RunSummary[], { json }: SourceFlags): void {
 /** Each caller may have a run of this id. */
 function printDetails(id: string, found: RunDetail[], flags: SourceFlags): void {
   if (found.length === 0) throw new Error(`There is no run "${id}". "signalbox runs" lists them.`);
-  if (flags.json) return printRuns(found, flags);
-  for (const run of found) {
-    printRuns([run], flags);
-    if (!run.callsInOrder?.length) continue;
+  printRuns(found, flags);
+  for (const { caller, callsInOrder = [] } of flags.json ? [] : found) {
+    if (callsInOrder.length === 0) continue;
     print('');
-    printTable(['CALL', 'TOOL', 'OUTCOME'], run.callsInOrder.map(callRowOf));
+    printTable(
+      ['CALL', 'TOOL', 'OUTCOME', 'CALLER'],
+      callsInOrder.map((call) => [...callRowOf(call), caller]),
+    );
   }
 }
 

@@ -31,7 +31,7 @@ test('`run` waits for an approval, goes on after it, and is listed and removed',
     stderr: expect.stringMatching(/^waiting: .*same command/s),
   });
   expect((await signalbox('runs', 'show', 'night')).stdout).toMatch(
-    /night +cli +waiting .*\n#1 +mcp__shop__echo +not sent\n$/s,
+    /night +cli +waiting .*\n#1 +mcp__shop__echo +not sent +cli\n$/s,
   );
   const [{ id }] = JSON.parse((await signalbox('approvals', '--json')).stdout).approvals;
   expect((await signalbox('approvals', 'allow', id, '--for-run')).code).toBe(0);
