@@ -1,4 +1,4 @@
-// A tool loop of your own on Anthropic's SDK. Needs ANTHROPIC_API_KEY.
+// A tool loop of your own on Anthropic's SDK. Needs @anthropic-ai/sdk and ANTHROPIC_API_KEY.
 // node examples/provider-loop.js runtime.config.json MODEL "the task"
 import Anthropic from '@anthropic-ai/sdk';
 import { createRuntime, createToolset, loadConfig } from 'mcp-signalbox';
