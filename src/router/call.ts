@@ -46,6 +46,11 @@ export class Call implements PendingRequest {
   readonly face: FaceRequest;
   readonly deadline = new Deadline(() => this.interrupt('timeout'));
 
+  // Admit
+  /** The lane that counts it, until it leaves or has to give way. */
+  lane: { readonly server: string | null } | undefined;
+  hasSlot = false;
+
   // Find
   server: string | null = null;
   spec: ServerSpec | undefined;

@@ -69,7 +69,7 @@ export function createRouter(updates$: Observable<RegistryUpdate>, services: Rou
   return {
     ...services,
     waiting: new Waiting(updates$),
-    lanes: new Lanes(),
+    lanes: new Lanes(running),
     rateLimits: new RateLimits(),
     running,
     stateLosses,

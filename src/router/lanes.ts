@@ -1,14 +1,13 @@
 import type { ResolvedConfig, Settings } from '../config/spec.js';
-import { ChurnSet } from '../process/churn.js';
 import { FairQueue } from '../process/fair-queue.js';
 import type { Call } from './call.js';
 import { refusal } from './failure.js';
+import type { RunningCalls } from './running-calls.js';
 
-/** One caller's part of a lane. */
-class Share {
-  /** In order of arrival. */
-  readonly admitted = new ChurnSet<Call>();
-  readonly running = new ChurnSet<Call>();
+/** How many of a lane's calls are one caller's. */
+interface Share {
+  admitted: number;
+  running: number;
 }
 
 /**
@@ -35,10 +34,11 @@ export class Lane {
   enter(call: Call): void {
     let share = this.#shares.get(call.caller.id);
     if (!share) {
-      share = new Share();
+      share = { admitted: 0, running: 0 };
       this.#shares.set(call.caller.id, share);
     }
-    share.admitted.add(call);
+    call.lane = this;
+    share.admitted++;
     this.admitted++;
   }
 
@@ -62,27 +62,23 @@ export class Lane {
   leave(call: Call): void {
     const share = this.#shareOf(call);
     if (!share) return;
-    share.admitted.delete(call);
+    call.lane = undefined;
+    share.admitted--;
     this.admitted--;
     this.#unseat(call, share);
-    if (share.admitted.size === 0) this.#shares.delete(call.caller.id);
+    // The last one stays, since its caller is likely to be the next.
+    if (share.admitted === 0 && this.#shares.size > 1) this.#shares.delete(call.caller.id);
     if (this.#waiting.size > 0) this.#fillSlots();
     if (this.admitted === 0) this.#onEmpty?.();
   }
 
-  /** The last call without a slot of the caller that has the most here, if that has enough more than this one. */
-  spareCallFor(callerId: string): Call | undefined {
-    let most = (this.#shares.get(callerId)?.admitted.size ?? 0) + 1;
-    let greediest: Share | undefined;
-    for (const share of this.#shares.values()) {
-      const { size } = share.admitted;
-      if (size > most && size > share.running.size) [most, greediest] = [size, share];
-    }
-    return greediest?.admitted.values().findLast((call) => !greediest.running.has(call));
-  }
-
-  runningCalls(): Call[] {
-    return [...this.#shares.values()].flatMap(({ running }) => running.values());
+  /** The caller that has the most calls here, if that has enough more than this one, and some without a slot. */
+  greedierThan(callerId: string): string | undefined {
+    let most = (this.#shares.get(callerId)?.admitted ?? 0) + 1;
+    let greediest: string | undefined;
+    for (const [id, { admitted, running }] of this.#shares)
+      if (admitted > most && admitted > running) [most, greediest] = [admitted, id];
+    return greediest;
   }
 
   /** A reload may have raised `maxConcurrent`. */
@@ -93,23 +89,26 @@ export class Lane {
 
   /** Nothing, for a call that has left or has had to give way. */
   #shareOf(call: Call): Share | undefined {
-    const share = this.#shares.get(call.caller.id);
-    return share?.admitted.has(call) ? share : undefined;
+    return call.lane === this ? this.#shares.get(call.caller.id) : undefined;
   }
 
   #seat(call: Call, share: Share): undefined {
     this.running++;
-    share.running.add(call);
+    share.running++;
+    call.hasSlot = true;
   }
 
   #unseat(call: Call, share: Share): void {
-    if (share.running.delete(call)) this.running--;
-    else if (this.#proceed.delete(call)) this.#waiting.delete([call.caller.id], call);
+    if (call.hasSlot) {
+      this.running--;
+      share.running--;
+      call.hasSlot = false;
+    } else if (this.#proceed.delete(call)) this.#waiting.delete([call.caller.id], call);
   }
 
   #fillSlots(): void {
     while (this.running < this.settings.maxConcurrent && this.#waiting.size > 0) {
-      const call = this.#waiting.take((id) => this.#shares.get(id)?.running.size ?? 0) as Call;
+      const call = this.#waiting.take((id) => this.#shares.get(id)?.running ?? 0) as Call;
       this.#seat(call, this.#shareOf(call) as Share);
       this.#proceed.get(call)?.();
       this.#proceed.delete(call);
@@ -119,6 +118,11 @@ export class Lane {
 
 export class Lanes {
   readonly #lanes = new Map<string | null, Lane>();
+  readonly #calls: RunningCalls;
+
+  constructor(calls: RunningCalls) {
+    this.#calls = calls;
+  }
 
   /** Counts a call in from its start, so that those who wait for a slow server are bounded too. */
   admit(call: Call, settings: Settings): Lane {
@@ -139,7 +143,7 @@ export class Lanes {
   }
 
   runningOn(server: string): Call[] {
-    return [...this.#lanes.values()].flatMap((lane) => (lane.server === server ? lane.runningCalls() : []));
+    return this.#calls.all().filter(({ lane, hasSlot }) => hasSlot && lane?.server === server);
   }
 
   load(): Record<string, { running: number; queued: number }> {
@@ -165,7 +169,9 @@ export class Lanes {
 
   /** A full queue refuses the caller that fills it, and not whoever comes next. */
   #makeRoom(lane: Lane, { caller, server }: Call): void {
-    const displaced = lane.spareCallFor(caller.id);
+    const greediest = lane.greedierThan(caller.id);
+    const isSpare = (call: Call) => call.lane === lane && !call.hasSlot && call.caller.id === greediest;
+    const displaced = greediest === undefined ? undefined : this.#calls.all().findLast(isSpare);
     if (!displaced) {
       const whose = server === null ? 'The built-in tools have' : `The server "${server}" has`;
       throw refusal('overloaded', `${whose} ${lane.admitted} calls running or waiting, and maxQueued allows no more.`);

@@ -14,12 +14,14 @@ export class RateLimits {
   }
 
   noteSent(call: Call): void {
+    if (this.#entered.size === 0) return;
     for (const limiter of this.#entered.get(call) ?? []) limiter.noteSent(call);
     this.#entered.delete(call);
   }
 
   /** A turn that was not used is free again at once. */
   leave(call: Call): void {
+    if (this.#entered.size === 0) return;
     for (const limiter of this.#entered.get(call) ?? []) limiter.leave(call);
     this.#entered.delete(call);
   }

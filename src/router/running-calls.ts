@@ -39,8 +39,13 @@ export class RunningCalls {
     });
   }
 
+  /** In order of arrival. */
+  all(): Call[] {
+    return this.#calls.values();
+  }
+
   interruptAll(): void {
-    for (const call of this.#calls.values()) call.interrupt('closed');
+    for (const call of this.all()) call.interrupt('closed');
   }
 
   #groupOf(signal: AbortSignal): Set<Call> {
