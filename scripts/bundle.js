@@ -18,7 +18,7 @@ const entryPoints = Object.fromEntries(
 );
 
 /** A gateway's start loads these, and Node would read some 300 files for them. No object of theirs passes to or from a user. */
-const COPIED_IN = ['zod', 'ajv', 'ajv-formats', 'commander', 'jsonc-parser', 'fastest-levenshtein', 'prom-client'];
+const COPIED_IN = ['zod', 'ajv', 'ajv-formats'];
 /** What every runtime loads. */
 const CORE = entryPoints.index;
 /** The command line has no user's code to share these with. */

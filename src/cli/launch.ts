@@ -16,44 +16,47 @@ const fs: typeof import('node:fs') = require('node:fs');
 const { cachedDataVersionTag }: typeof import('node:v8') = require('node:v8');
 const { Script }: typeof import('node:vm') = require('node:vm');
 
+const isOnV8 = !process.versions.bun;
 const bundle = require.resolve(`./${BUNDLE_NAME}`);
 // Whoever can write there can change the program anyway. V8 itself compares only the source's length.
-const cacheFile = `${bundle}.${Math.floor(fs.statSync(bundle).mtimeMs / 1000)}.${cachedDataVersionTag()}.cache`;
+const cacheFile = isOnV8
+  ? `${bundle}.${Math.floor(fs.statSync(bundle).mtimeMs / 1000)}.${cachedDataVersionTag()}.cache`
+  : undefined;
 const command = /^[a-z-]+$/.exec(process.argv[2] ?? '')?.[0] ?? '';
 
 const { script, commands } = compile();
-if (!commands.includes(command)) {
-  const saveOnSuccess = (code: number) => code === 0 && save();
+if (cacheFile && !commands.includes(command)) {
+  const saveOnSuccess = (code: number) => code === 0 && save(cacheFile);
   process.once('exit', saveOnSuccess);
-  setTimeout(() => process.off('exit', saveOnSuccess) && save(), SAVE_AFTER_MS).unref();
+  setTimeout(() => process.off('exit', saveOnSuccess) && save(cacheFile), SAVE_AFTER_MS).unref();
 }
 const program: { main: typeof main } = script.runInThisContext()(require, import.meta.url, (id: string) => import(id));
 await program.main();
 
 function compile(): { script: InstanceType<typeof Script>; commands: string[] } {
-  const { cachedData, commands = [] } = readCache() ?? {};
+  const { cachedData, commands = [] } = cacheFile ? readCache(cacheFile) : {};
   const script = new Script(fs.readFileSync(bundle, 'latin1'), { filename: bundle, cachedData });
   return { script, commands: script.cachedDataRejected ? [] : commands };
 }
 
 /** Its first line names the commands whose code it holds. */
-function readCache(): { cachedData: Buffer; commands: string[] } | undefined {
+function readCache(path: string): { cachedData?: Buffer; commands?: string[] } {
   try {
-    const bytes = fs.readFileSync(cacheFile);
+    const bytes = fs.readFileSync(path);
     const lineEnd = bytes.indexOf('\n');
     return { cachedData: bytes.subarray(lineEnd + 1), commands: bytes.toString('latin1', 0, lineEnd).split(' ') };
   } catch {
-    return undefined;
+    return {};
   }
 }
 
-function save(): void {
-  const draft = `${cacheFile}.${Math.random().toString(36).slice(2)}.cache`;
+function save(path: string): void {
+  const draft = `${path}.${Math.random().toString(36).slice(2)}.cache`;
   try {
     fs.writeFileSync(draft, `${[...commands, command].join(' ')}\n`, { flag: 'wx', mode: 0o644 });
     // V8 has no checksum, so a power cut must not leave a part of it unwritten.
     fs.appendFileSync(draft, script.createCachedData(), { flush: true });
-    fs.renameSync(draft, cacheFile);
+    fs.renameSync(draft, path);
   } catch {
     // In a folder that is read-only or full, commands only start more slowly.
     if (fs.existsSync(draft)) fs.rmSync(draft);
