@@ -25,6 +25,8 @@ export type Reply =
 
 /** The caller that waits for a request, and may interrupt it. */
 export interface Waiter {
+  /** Saves writing a call's arguments out again, if they are still this value. */
+  readonly writtenArguments?: WrittenJson;
   readonly interrupted: boolean;
   /** Set by the one request that is waited for. It is cheaper than an abort listener. */
   onInterrupt?: () => void;
@@ -140,4 +142,10 @@ export interface Publication {
   /** The id of the caller whose instance it is. */
   instance?: string;
   published?: Published;
+}
+
+/** A value, and its JSON. */
+export interface WrittenJson {
+  value: unknown;
+  json: string;
 }

@@ -21,6 +21,8 @@ export class Directory {
   readonly #slices = new Map<string, Slice>();
   readonly #instances = new Map<string, Map<string, Slice>>();
   readonly #servers = new Map<string, string>();
+  /** For the tools that have been called since the last update. Taking a name apart is a thirtieth of a call. */
+  readonly #serverByName = new Map<string, string>();
   #ordered?: string[];
   #aliases = new Map<string, string>();
   readonly #aliasEntries = new Map<string, ToolEntry>();
@@ -37,6 +39,7 @@ export class Directory {
   }
 
   apply(update: RegistryUpdate): void {
+    this.#serverByName.clear();
     if (update.server === undefined) {
       this.permissions = update.permissions;
       this.#aliases = new Map(Object.entries(update.aliases));
@@ -73,8 +76,7 @@ export class Directory {
 
   /** The server that a name leads to, whether or not it has such a tool. */
   serverOf(name: string, callerId?: string): Slice | undefined {
-    const target = this.targetOf(name);
-    const server = this.#builtins.has(target) ? undefined : this.#servers.get(labelIn(target) ?? '');
+    const server = this.#serverByName.get(name) ?? this.#findServer(name);
     return server === undefined ? undefined : this.slice(server, callerId);
   }
 
@@ -110,6 +112,13 @@ export class Directory {
     return [...new Set(names)]
       .sort(compareNames)
       .flatMap((name) => this.find(name, this.serverOf(name, callerId)) ?? []);
+  }
+
+  #findServer(name: string): string | undefined {
+    const target = this.targetOf(name);
+    const server = this.#builtins.has(target) ? undefined : this.#servers.get(labelIn(target) ?? '');
+    if (server !== undefined && this.#slices.get(server)?.entries.has(target)) this.#serverByName.set(name, server);
+    return server;
   }
 
   #setServer(server: string, slice: Slice | undefined): void {

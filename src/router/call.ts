@@ -3,7 +3,7 @@ import type { CredentialMask } from '../config/credential-mask.js';
 import { isTrustedAs } from '../config/rules/annotations.js';
 import type { OneToolSettings, ServerSpec, Settings } from '../config/spec.js';
 import type { Caller } from '../contract/caller.js';
-import type { PendingRequest, TaskHandle } from '../contract/connection.js';
+import type { PendingRequest, TaskHandle, WrittenJson } from '../contract/connection.js';
 import type { Explanation } from '../contract/events.js';
 import type { FaceRequest } from '../contract/face.js';
 import type { CallError, CallOutcome, Delivery } from '../contract/outcome.js';
@@ -78,6 +78,7 @@ export class Call implements PendingRequest {
   /** Its last try that was written down, and to which of its server's processes or sessions. */
   recorded: { tries: number; generation: number | undefined; at: number; sendWithinMs: number } | undefined;
   journalEntry: JournalEntry | undefined;
+  writtenArguments: WrittenJson | undefined;
   rewriteEntry: (() => Promise<void> | undefined) | undefined;
   /** Somebody else will ask for its outcome, so its task runs on when it stops waiting. */
   outlivesCaller = false;

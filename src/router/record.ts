@@ -38,7 +38,7 @@ export function record(context: RouterContext, call: Call, slice?: Slice): Promi
   if (call.keyed) return call.keyed.record(slice);
   const sender = journalSenderOf(context, call, slice);
   const entry = call.journalEntry ?? ledger.journal.open(ledger.nextNumber(), sender);
-  const write = () => ledger.journal.write(entry, sender, stringifyJson(tryOf(call)));
+  const write = () => ledger.journal.write(entry, sender, jsonOfTry(call));
   call.journalEntry = entry;
   call.rewriteEntry = write;
   return write();
@@ -75,6 +75,16 @@ export function tryOf(call: Call) {
   };
 }
 
+/** The JSON of the arguments is kept for the request, so that they are written out once. */
+function jsonOfTry(call: Call): string {
+  const own = tryOf(call);
+  const json = stringifyJson(own.args);
+  call.writtenArguments = { value: own.args, json };
+  const isBare = !(own.step || own.serverKey || own.task || own.argsCut);
+  const others = isBare ? `{"at":${own.at}` : stringifyJson({ ...own, args: undefined }).slice(0, -1);
+  return `${others},"args":${json}}`;
+}
+
 /** For how long after its entry is made a call can take effect. */
 export function longestMsOf({ defaults }: RouterContext, call: Call): number {
   const runMs = Math.max((call.spec?.settings ?? defaults).maxTimeoutMs, call.deadline.timeoutMs);
@@ -85,11 +95,16 @@ export function longestMsOf({ defaults }: RouterContext, call: Call): number {
 function journalSenderOf(context: RouterContext, call: Call, slice?: Slice): JournalSender {
   const from = sourcesOf(context, call, slice);
   const last = lastSenders.get(call.tool as ToolEntry);
-  if (last?.from.every((source, index) => source === from[index])) return last.sender;
+  if (last && areSame(last.from, from)) return last.sender;
   const common = { ...senderOf(context, call, slice), ttlMs: RESOLVED_TTL_MS };
   const sender = context.ledger.journal.senderOf(common, longestMsOf(context, call));
   lastSenders.set(call.tool as ToolEntry, { sender, from });
   return sender;
+}
+
+function areSame(some: unknown[], others: unknown[]): boolean {
+  for (let index = 0; index < some.length; index++) if (some[index] !== others[index]) return false;
+  return true;
 }
 
 function sourcesOf(context: RouterContext, call: Call, slice?: Slice): unknown[] {

@@ -1,10 +1,11 @@
 import type { Loss } from '../../../machines/ports.js';
-import type { Fault } from '../../contract/connection.js';
+import type { Fault, Waiter } from '../../contract/connection.js';
 import type { ServerStatus } from '../../contract/registry.js';
 import type { Message } from '../../protocol/messages.js';
 
 /** A request on its way. */
 export interface Sending {
+  readonly waiter?: Pick<Waiter, 'writtenArguments'>;
   /** The dispatch mark: the transport sets it once the server could have the request. */
   sent: boolean;
   readonly headers?: Record<string, string>;

@@ -1,5 +1,5 @@
 import type { Writable } from 'node:stream';
-import { lineOf } from '../../protocol/framing.js';
+import { requestLineOf } from '../../protocol/framing.js';
 import type { Message } from '../../protocol/messages.js';
 import { notJson } from '../link/reply.js';
 import type { Sending } from '../link/transport.js';
@@ -52,7 +52,7 @@ export class StdinWriter {
   }
 
   #write(message: Message, sending?: Sending): void {
-    const line = lineOf(message);
+    const line = requestLineOf(message, sending?.waiter?.writtenArguments);
     // One write per tick: with many calls in flight, system calls are most of the cost.
     if (this.#unwritten === '') process.nextTick(this.#flush);
     this.#unwritten += line;
