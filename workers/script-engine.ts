@@ -14,8 +14,8 @@ const FIRST_PAGES = 256;
 const TRIES_TO_GROW = 3;
 /** Much more would overflow the thread's own stack first. */
 const STACK_BYTES = 512 * 1024;
-/** As the engine writes them, with either sign. */
-const NOT_FINITE = ['f07f', 'f0ff', 'f87f', 'f8ff'].map((end) => Buffer.from(`000000000000${end}`, 'hex'));
+/** The bytes of an infinity or NaN of either sign, as Latin-1. The rarest come first, which makes the search quick. */
+const NOT_FINITE = /[\xf0\xf8][\x7f\xff](?<=\0{6}..)/s;
 
 interface Memory {
   buffer: ArrayBuffer;
@@ -122,8 +122,7 @@ export function mayHaveOddNulls(context: QuickJSContext, value: QuickJSHandle, j
   const encoded = context.encodeBinaryJSON(value);
   try {
     return context.getArrayBuffer(encoded).consume(({ value: { buffer, byteOffset, length } }) => {
-      const bytes = Buffer.from(buffer, byteOffset, length);
-      return NOT_FINITE.some((number) => bytes.includes(number));
+      return NOT_FINITE.test(Buffer.from(buffer, byteOffset, length).toString('latin1'));
     });
   } catch {
     return true;

@@ -13,7 +13,7 @@ export async function run() {
 
 async function compare(kind, server) {
   const fetchResult = (bytes) => () => runHost('large-result.js', { server, bytes });
-  const pairs = await interleave(3, fetchResult(32_000_000), fetchResult(3_200_000));
+  const pairs = await interleave(7, fetchResult(32_000_000), fetchResult(3_200_000));
   reportRatio(`${kind}, time`, pick(pairs, 'ms'), 'ms', { target: atMost(12) });
   reportRatio(`${kind}, rise in peak memory`, pick(pairs, 'megabytes'), 'MB', { target: atMost(12) });
 }

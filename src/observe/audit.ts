@@ -2,6 +2,7 @@ import type { ResolvedConfig } from '../config/spec.js';
 import type { CallEvent } from '../contract/events.js';
 import type { Entry } from '../ledger/entry.js';
 import { stringifyJson } from '../text/exact-json.js';
+import { haveSameItems } from '../text/json.js';
 import { messageOf, printable, shortenField } from '../text/printable.js';
 import { AppendFile } from './append-file.js';
 
@@ -16,6 +17,7 @@ export class AuditLog {
   readonly #withoutSecrets: (data: unknown) => unknown;
   readonly #warn: (message: string) => void;
   #lines = '';
+  #lastSubject: { from: unknown[]; json: string } | undefined;
   #isFailing = false;
 
   constructor(settings: AuditSettings, withoutSecrets: (data: unknown) => unknown, warn: (message: string) => void) {
@@ -25,35 +27,29 @@ export class AuditLog {
     this.#warn = warn;
   }
 
-  write(
-    { at, name, server, tool, caller, run, decision, durationMs, error, tries, replayed }: CallEvent,
-    args: unknown,
-  ): void {
-    this.#append({
-      version: FORMAT_VERSION,
-      at,
-      name: shortenField(name),
-      server,
-      tool: shortenField(tool),
-      caller: shortenField(caller),
-      run,
-      decision: decision?.action,
-      reason: shortenField(decision?.reason),
-      rule: decision?.rule,
-      outcome: error?.code ?? 'ok',
-      delivery: error?.delivery ?? 'answered',
-      callId: error?.callId,
-      durationMs,
-      tries,
-      replayed,
-      arguments: this.#showsArguments ? this.#withoutSecrets(args) : undefined,
+  write(event: CallEvent, args: unknown): void {
+    const { at, durationMs, error, tries, replayed } = event;
+    this.#append(() => {
+      const start = `{"version":${FORMAT_VERSION},"at":${at},${this.#subjectOf(event)}`;
+      if (!(error || tries || replayed || this.#showsArguments))
+        return `${start},"outcome":"ok","delivery":"answered","durationMs":${durationMs}}`;
+      const ending = {
+        outcome: error?.code ?? 'ok',
+        delivery: error?.delivery ?? 'answered',
+        callId: error?.callId,
+        durationMs,
+        tries,
+        replayed,
+        arguments: this.#showsArguments ? this.#withoutSecrets(args) : undefined,
+      };
+      return `${start},${membersOf(ending)}}`;
     });
   }
 
   /** For what the ledger learns of a call afterwards: that its process died, its resolution, or its late outcome. */
   writeEntry(event: 'found' | 'resolved' | 'late-outcome', entry: Entry): void {
     const { id, name, target, caller, run, state, outcome, resolution, args } = entry;
-    this.#append({
+    const record = {
       version: FORMAT_VERSION,
       at: Date.now(),
       event,
@@ -67,7 +63,8 @@ export class AuditLog {
       callId: id,
       resolution,
       arguments: this.#showsArguments ? this.#withoutSecrets(args) : undefined,
-    });
+    };
+    this.#append(() => `{${membersOf(record)}}`);
   }
 
   close(): void {
@@ -75,11 +72,29 @@ export class AuditLog {
     this.#file.close();
   }
 
+  /** Who called what, and which rule decided. Calls come in runs that share this, and it is most of a line's cost. */
+  #subjectOf({ name, server, tool, caller, run, decision }: CallEvent): string {
+    const from = [name, server, tool, caller, run, decision?.action, decision?.reason, decision?.rule];
+    if (this.#lastSubject && haveSameItems(this.#lastSubject.from, from)) return this.#lastSubject.json;
+    const json = membersOf({
+      name: shortenField(name),
+      server,
+      tool: shortenField(tool),
+      caller: shortenField(caller),
+      run,
+      decision: decision?.action,
+      reason: shortenField(decision?.reason),
+      rule: decision?.rule,
+    });
+    this.#lastSubject = { from, json };
+    return json;
+  }
+
   /** The calls that end together share one write. It is queued before their promises settle, so it runs before their callers do. */
-  #append(record: object): void {
+  #append(lineOf: () => string): void {
     try {
       if (this.#lines === '') void Promise.resolve().then(this.#flush);
-      this.#lines += `${printable(stringifyJson(record))}\n`;
+      this.#lines += `${lineOf()}\n`;
     } catch (problem) {
       this.#fail(problem);
     }
@@ -103,3 +118,5 @@ export class AuditLog {
     if (!wasFailing) this.#warn(`The audit log cannot be written: ${messageOf(problem)}`);
   }
 }
+
+const membersOf = (record: object) => printable(stringifyJson(record)).slice(1, -1);

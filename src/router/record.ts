@@ -1,4 +1,5 @@
 // The ledger's side of a call: its entry is written before each try, and ended with its outcome.
+
 import type { CallError, CallOutcome } from '../contract/outcome.js';
 import type { ToolEntry } from '../contract/registry.js';
 import { boundedArgs } from '../ledger/bounded-args.js';
@@ -7,6 +8,7 @@ import type { JournalSender } from '../ledger/journal.js';
 import { targetOf } from '../ledger/target.js';
 import type { Slice } from '../registry/slice.js';
 import { stringifyJson } from '../text/exact-json.js';
+import { haveSameItems } from '../text/json.js';
 import { shorten } from '../text/printable.js';
 import type { Call } from './call.js';
 import { hideSecrets } from './conclude.js';
@@ -95,16 +97,11 @@ export function longestMsOf({ defaults }: RouterContext, call: Call): number {
 function journalSenderOf(context: RouterContext, call: Call, slice?: Slice): JournalSender {
   const from = sourcesOf(context, call, slice);
   const last = lastSenders.get(call.tool as ToolEntry);
-  if (last && areSame(last.from, from)) return last.sender;
+  if (last && haveSameItems(last.from, from)) return last.sender;
   const common = { ...senderOf(context, call, slice), ttlMs: RESOLVED_TTL_MS };
   const sender = context.ledger.journal.senderOf(common, longestMsOf(context, call));
   lastSenders.set(call.tool as ToolEntry, { sender, from });
   return sender;
-}
-
-function areSame(some: unknown[], others: unknown[]): boolean {
-  for (let index = 0; index < some.length; index++) if (some[index] !== others[index]) return false;
-  return true;
 }
 
 function sourcesOf(context: RouterContext, call: Call, slice?: Slice): unknown[] {

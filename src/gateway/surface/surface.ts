@@ -13,6 +13,7 @@ import { CODE } from '../../protocol/codes.js';
 import { declares } from '../../protocol/extensions.js';
 import type { Params } from '../../protocol/messages.js';
 import type { Era } from '../../protocol/versions.js';
+import { haveSameItems } from '../../text/json.js';
 import { shorten } from '../../text/printable.js';
 import { CODE_TOOL, codeTool } from '../../toolsets/builtins/code.js';
 import { SEARCH_TOOL, searchTool } from '../../toolsets/builtins/search.js';
@@ -203,7 +204,7 @@ export class Surface {
     ];
     if (kind === 'tools' && this.tools().pages.length > 0) sources.push(this.resources());
     const cached = this.#lists.get(key);
-    if (cached?.sources.every((source, index) => source === sources[index])) return cached;
+    if (cached && haveSameItems(cached.sources, sources)) return cached;
     const fresh = { sources, json: new EncodedJson(this.#definitions(kind, era, hidesAppTools)), digest: undefined };
     this.#lists.set(key, fresh);
     return fresh;
