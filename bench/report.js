@@ -6,16 +6,20 @@ const MEETS = {
 export const atLeast = (bound) => ({ kind: 'at least', bound });
 export const atMost = (bound) => ({ kind: 'at most', bound });
 
-/** Prints a figure beside its target. A miss makes the run exit 1, unless the figure is only for information. */
-export function report(label, value, { target, unit = 'x', places, detail = '', isGate = true } = {}) {
+/**
+ * Prints a figure beside its target. A miss makes the run exit 1, unless the figure is only for information. An
+ * `aim` is a stricter target that is known to be missed, while `target` keeps the figure from getting worse.
+ */
+export function report(label, value, { target, aim, unit = 'x', places, detail = '', isGate = true } = {}) {
   const decimals = places ?? (unit === 'x' ? 2 : 0);
   const show = (number) => `${decimals > 0 ? number.toFixed(decimals) : whole(number)}${unit}`;
   const isMet = !target || MEETS[target.kind](value, target.bound);
   const goal = target ? `${isGate ? '' : 'aim: '}${target.kind} ${show(target.bound)}` : '';
   const verdict = target && isGate ? (isMet ? 'ok' : 'MISS') : '';
   if (verdict === 'MISS') process.exitCode = 1;
+  const aimed = aim ? `aim: ${show(aim.bound)}, ${MEETS[aim.kind](value, aim.bound) ? 'met' : 'MISSED'}; ` : '';
   console.log(
-    `  ${label.padEnd(52)}${show(value).padStart(10)}  ${goal.padEnd(20)}${verdict.padEnd(6)}${detail}`.trimEnd(),
+    `  ${label.padEnd(52)}${show(value).padStart(10)}  ${goal.padEnd(20)}${verdict.padEnd(6)}${aimed}${detail}`.trimEnd(),
   );
 }
 

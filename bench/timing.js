@@ -19,9 +19,9 @@ export async function keepBusy(work, inFlight, durationMs) {
 }
 
 /** Reports the calls per second of `work` against those of `baseline`. */
-export async function compareRates(label, work, baseline, { target, ...options } = {}) {
+export async function compareRates(label, work, baseline, { target, aim, ...options } = {}) {
   const pairs = await takeTurns(work, baseline, options);
-  reportRatio(label, pick(pairs, 'rate'), 'calls/s', { target, note: cpuOf(pairs) });
+  reportRatio(label, pick(pairs, 'rate'), 'calls/s', { target, aim, note: cpuOf(pairs) });
 }
 
 /** Reports the time that `work` takes against that of `baseline`. */

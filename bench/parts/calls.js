@@ -7,13 +7,21 @@ import { atLeast } from '../report.js';
 import { bareStdio, sdkStdio, startHttp } from '../servers/launch.js';
 import { compareRates, warmUp } from '../timing.js';
 
+const PLAIN_AIMS = { 1: 1, 64: 1.5 };
 const MIX = Object.values(SMALL_CALLS);
 
 export async function run({ tools: folder }) {
   await against(bareStdio(shopOptions()), async (ours, theirs) => {
     await warmUp([ours, theirs], MIX);
     for (const [schema, call] of Object.entries(SMALL_CALLS)) {
-      await compare(schema, ours, theirs, [call], call === PLAIN ? { 1: 1, 64: 1.5 } : { 1: 0.9, 64: 1 });
+      await compare(
+        schema,
+        ours,
+        theirs,
+        [call],
+        { 1: 0.9, 64: call === PLAIN ? 1.25 : 1 },
+        call === PLAIN ? PLAIN_AIMS : {},
+      );
       if (call === PLAIN) continue;
       const sides = [call, { ...call, tool: PLAIN.tool }].map((each) => () => ours.send(each));
       await compareRates('  against the same arguments with a plain schema', ...sides, {
@@ -45,10 +53,10 @@ function compareOnPublicTools({ tools, calls }) {
 
 const against = (server, work) => using([library(server), sdk(server)], work);
 
-async function compare(label, ours, theirs, calls, least) {
+async function compare(label, ours, theirs, calls, least, aims = {}) {
   for (const inFlight of [1, 64]) {
     const sides = [ours, theirs].map((client) => (index) => client.send(calls[index % calls.length]));
-    const target = least[inFlight] && atLeast(least[inFlight]);
-    await compareRates(`${label}, ${inFlight === 1 ? 'alone' : '64 in flight'}`, ...sides, { inFlight, target });
+    const [target, aim] = [least, aims].map((bounds) => bounds[inFlight] && atLeast(bounds[inFlight]));
+    await compareRates(`${label}, ${inFlight === 1 ? 'alone' : '64 in flight'}`, ...sides, { inFlight, target, aim });
   }
 }

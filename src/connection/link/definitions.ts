@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ListKind } from '../../contract/catalogue.js';
 import { forEachInSlices } from '../../process/time-slices.js';
-import { fingerprintOfFrozen, freeze, isObject, MAX_DEPTH } from '../../text/json.js';
+import { fingerprintOfFrozen, freeze, haveSameItems, isObject, MAX_DEPTH } from '../../text/json.js';
 import { compareNames } from '../../text/names.js';
 import { shorten } from '../../text/printable.js';
 
@@ -61,7 +61,7 @@ export async function normalizeList(
   // Hashing here can be spread over several turns of the event loop. The registry, which needs the hashes, works
   // synchronously.
   if (kind === 'tools') await forEachInSlices(sorted, fingerprintOfFrozen);
-  const isSame = sorted.length === known.length && sorted.every((definition, index) => definition === known[index]);
+  const isSame = haveSameItems(sorted, known);
   const more = warnings.length - MAX_WARNINGS;
   if (more > 0) warnings.splice(MAX_WARNINGS, more, `Set aside ${more} more.`);
   return { kept: isSame ? known : sorted, warnings };
