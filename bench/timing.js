@@ -25,11 +25,11 @@ export async function compareRates(label, work, baseline, { target, aim, ...opti
 }
 
 /** Reports the time that `work` takes against that of `baseline`. */
-export async function compareTimes(label, work, baseline, { target, ...options } = {}) {
+export async function compareTimes(label, work, baseline, { target, aim, ...options } = {}) {
   const pairs = await takeTurns(work, baseline, options);
   const [scale, unit] = pairs[0][1].ms < 1 ? [1000, 'µs'] : [1, 'ms'];
   const times = pairs.map((pair) => pair.map(({ ms }) => ms * scale));
-  reportRatio(label, times, unit, { target, note: cpuOf(pairs) });
+  reportRatio(label, times, unit, { target, aim, note: cpuOf(pairs) });
 }
 
 /** Until V8 has optimised a client's code, a round measures the compiler. */
