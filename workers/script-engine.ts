@@ -121,9 +121,11 @@ export function mayHaveOddNulls(context: QuickJSContext, value: QuickJSHandle, j
   if (/[[,]null/.test(context.getString(json))) return true;
   const encoded = context.encodeBinaryJSON(value);
   try {
-    return context.getArrayBuffer(encoded).consume(({ value: { buffer, byteOffset, length } }) => {
-      return NOT_FINITE.test(Buffer.from(buffer, byteOffset, length).toString('latin1'));
-    });
+    return context
+      .getArrayBuffer(encoded)
+      .consume(({ value: { buffer, byteOffset, length } }) =>
+        NOT_FINITE.test(Buffer.from(buffer, byteOffset, length).toString('latin1')),
+      );
   } catch {
     return true;
   } finally {

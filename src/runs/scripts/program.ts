@@ -1,4 +1,4 @@
-import { addAbortListener } from 'node:events';
+import { addAbortListener, EventEmitter } from 'node:events';
 import { type Report, type Start, type Step, type Task, tooMuchCpu } from '../../../workers/script-messages.js';
 import { messageOf } from '../../text/printable.js';
 import { RunFailure } from '../types.js';
@@ -90,9 +90,14 @@ export class Program {
 
   async #runOn(thread: ScriptThread, task: Pick<Task, 'start' | 'steps'>, usedMs: number) {
     const { limits } = this.#start;
-    const kill = new AbortController();
+    const killing = new EventEmitter();
+    let isKilled = false;
+    const kill = () => {
+      isKilled = true;
+      killing.emit('abort');
+    };
     // After a stall of this thread, an answer that is waiting must be heard first.
-    const killIn = (ms: number) => setTimeout(() => setImmediate(() => isOver || kill.abort()), ms);
+    const killIn = (ms: number) => setTimeout(() => setImmediate(() => isOver || kill()), ms);
     let isOver = false;
     let timer = killIn(limits.cpuMs - usedMs + OVERRUN_MS);
     const listener = addAbortListener(this.#admitted.signal, () => {
@@ -100,9 +105,9 @@ export class Program {
       if (!isOver) timer = killIn(ABORT_GRACE_MS);
     });
     try {
-      return await this.#threads.run(thread, { run: this.#run, ...task }, kill.signal);
+      return await this.#threads.run(thread, { run: this.#run, ...task }, killing);
     } catch (error) {
-      throw kill.signal.aborted ? new RunFailure(tooMuchCpu(limits)) : error;
+      throw isKilled ? new RunFailure(tooMuchCpu(limits)) : error;
     } finally {
       isOver = true;
       clearTimeout(timer);

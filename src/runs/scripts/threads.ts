@@ -1,4 +1,4 @@
-import { addAbortListener } from 'node:events';
+import { addAbortListener, type EventEmitter } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { Piscina, queueOptionsSymbol } from 'piscina';
@@ -52,17 +52,18 @@ export class ScriptThreads {
 
   /** A script has a thread only while it computes. If this resolves, `release` must follow. */
   take(request: ThreadRequest, signal: AbortSignal): Promise<ScriptThread> {
-    let listener: Disposable;
+    let listener: Disposable | undefined;
     return new Promise<ScriptThread>((resolve, reject) => {
       const waiter = { ...request, resolve, reject };
-      listener = addAbortListener(signal, () => this.#waiters.delete(waiter) && reject(signal.reason));
       this.#waiters.add(waiter);
       this.#serve();
-    }).finally(() => listener[Symbol.dispose]());
+      if (this.#waiters.has(waiter))
+        listener = addAbortListener(signal, () => this.#waiters.delete(waiter) && reject(signal.reason));
+    }).finally(() => listener?.[Symbol.dispose]());
   }
 
-  /** Aborting ends the thread. */
-  run(thread: ScriptThread, task: Omit<Task, 'forget'>, signal: AbortSignal): Promise<Report | undefined> {
+  /** An `abort` event ends the thread. An emitter costs each step much less than an `AbortSignal`. */
+  run(thread: ScriptThread, task: Omit<Task, 'forget'>, signal: EventEmitter): Promise<Report | undefined> {
     return this.#pool.run({ ...task, forget: thread.forget.splice(0), [queueOptionsSymbol]: thread }, { signal });
   }
 
