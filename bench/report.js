@@ -8,7 +8,7 @@ export const atMost = (bound) => ({ kind: 'at most', bound });
 
 /**
  * Prints a figure beside its target. A miss makes the run exit 1, unless the figure is only for information. An
- * `aim` is a stricter target that is known to be missed, while `target` keeps the figure from getting worse.
+ * `aim` is a stricter target that not every run meets, while `target` keeps the figure from getting worse.
  */
 export function report(label, value, { target, aim, unit = 'x', places, detail = '', isGate = true } = {}) {
   const decimals = places ?? (unit === 'x' ? 2 : 0);

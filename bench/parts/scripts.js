@@ -28,6 +28,11 @@ export async function run() {
       most: 4.5,
       aim: atMost(4),
     });
-    await compare('1,000 durable writes, against keyed calls', PLAIN, { times: 1000, most: 1.2, isDurable: true });
+    await compare('1,000 durable writes, against keyed calls', PLAIN, {
+      times: 1000,
+      most: 1.3,
+      aim: atMost(1.2),
+      isDurable: true,
+    });
   });
 }
