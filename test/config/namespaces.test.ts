@@ -140,11 +140,11 @@ test('a generated token opens only the gateways of its namespace, and goes to on
 describe('a login', () => {
   /** Who the site takes this runtime for, if anybody. */
   async function personOf(site, view) {
-    let person;
-    site.intercept = ({ headers }) => {
-      person = site.authority.accessTokens.get(headers.authorization?.slice('Bearer '.length))?.person;
-    };
-    return (await view.call('mcp__site__hello')).ok ? person : undefined;
+    // The call's own header, since other runtimes make requests meanwhile.
+    const { result } = await view.call('mcp__site__header', { name: 'authorization' });
+    return (
+      result && site.authority.accessTokens.get(JSON.parse(result.content[0].text).slice('Bearer '.length))?.person
+    );
   }
 
   async function logIn(site, runtime, person, caller?) {
