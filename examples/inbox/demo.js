@@ -32,7 +32,8 @@ export async function killAWorker(folder, { heading, say }) {
   try {
     heading('5. Events wake a worker, and a run that needs approval steps aside');
     await until(
-      () => ask('status'),
+      // It exits with 1 while the server is still connecting.
+      () => ask('status').catch(({ stdout }) => JSON.parse(stdout)),
       ({ triggers }) => triggers.returns.state === 'listening',
     );
     ORDERS.slice(0, 2).forEach(mail);
