@@ -77,7 +77,11 @@ describe.each(APIS)('%s', (provider) => {
       response.writeHead(200, { 'content-type': 'application/json' }).write('{'),
     );
     const { run } = await setUp(provider, []);
-    await expect(run({ baseURL: origin, replyTimeoutMs: 200, retryMs: 0 })).rejects.toThrow('option replyTimeoutMs');
+    // A timer of the SDK's that ended in the same millisecond would win only now and then.
+    for (let replyTimeoutMs = 30; replyTimeoutMs < 60; replyTimeoutMs += 2) {
+      const options = { baseURL: origin, replyTimeoutMs, retryMs: 0, transcript: undefined };
+      await expect(run(options)).rejects.toThrow('option replyTimeoutMs');
+    }
   });
 
   test('requests take HTTP_PROXY, unless NO_PROXY names the host', async () => {
