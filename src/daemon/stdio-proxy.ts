@@ -227,8 +227,7 @@ export class StdioProxy {
 }
 
 function splitter(take: (line: Buffer) => void, oversized: () => void): LineSplitter {
-  const line = (chunk: Buffer, start: number, end: number) =>
-    take(Buffer.concat([chunk.subarray(start, end), Buffer.from('\n')]));
+  const line = (chunk: Buffer, start: number, end: number) => take(chunk.subarray(start, end + 1));
   return new LineSplitter(MAX_LINE_BYTES, { line, oversized });
 }
 

@@ -3,6 +3,7 @@ import type { Admin } from '../contract/admin.js';
 import type { Ending, InboxWatch, ShownRequest } from '../contract/approvals.js';
 import type { Approver } from '../contract/caller.js';
 import { argumentsText } from '../text/call-arguments.js';
+import { haveSameItems } from '../text/json.js';
 import { messageOf, shorten } from '../text/printable.js';
 import { Polled } from './polled.js';
 import { RingBuffer } from './ring-buffer.js';
@@ -70,8 +71,7 @@ export class PageApprovals {
     // A call that has stopped waiting may have left its request in the store.
     if (this.#pending.some(({ id }) => !byId.has(id))) this.#listed.outdate();
     const pending = [...byId.values()].filter(({ id }) => !this.#ended.has(id)).sort((a, b) => a.at - b.at);
-    if (pending.length === this.#pending.length && pending.every((it, index) => it === this.#pending[index]))
-      return this.#pending;
+    if (haveSameItems(pending, this.#pending)) return this.#pending;
     for (const { id } of pending) this.#shown.set(id, true);
     this.#pending = pending;
     return pending;

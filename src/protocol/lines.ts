@@ -1,6 +1,7 @@
 import { ByteBuffer } from './byte-buffer.js';
 
 const NEWLINE = 0x0a;
+const LINE_END = Buffer.of(NEWLINE);
 const EDGE_BYTES = 256;
 // A reply has one large member, so its id stands before that member or after it.
 const ID_IN_HEAD = /^[^{]*\{[^{[]*?"id"\s*:\s*"?(\d+)/;
@@ -13,6 +14,7 @@ export interface OversizeSink {
 }
 
 export interface LineSink extends OversizeSink {
+  /** The byte at `end` is a newline, also after a last line that came without one. */
   line(bytes: Buffer, start: number, end: number): void;
 }
 
@@ -54,10 +56,13 @@ export class LineSplitter {
   /** Ends the line that is being held. */
   flush(): void {
     const edges = this.#edges;
-    const line = this.#partial.take();
+    const { length } = this.#partial;
     this.#edges = undefined;
     if (edges) reportOversized(this.#sink, edges.head.toString(), edges.tail.toString());
-    else if (line.length > 0) this.#sink.line(line, 0, line.length);
+    else if (length > 0) {
+      this.#partial.append(LINE_END);
+      this.#sink.line(this.#partial.take(), 0, length);
+    }
   }
 
   #hold(part: Buffer): void {

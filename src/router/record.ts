@@ -82,9 +82,14 @@ function jsonOfTry(call: Call): string {
   const own = tryOf(call);
   const json = stringifyJson(own.args);
   call.writtenArguments = { value: own.args, json };
-  const isBare = !(own.step || own.serverKey || own.task || own.argsCut);
-  const others = isBare ? `{"at":${own.at}` : stringifyJson({ ...own, args: undefined }).slice(0, -1);
+  const others = isBare(own) ? `{"at":${own.at}` : stringifyJson({ ...own, args: undefined }).slice(0, -1);
   return `${others},"args":${json}}`;
+}
+
+/** Most tries have only a time and arguments. */
+function isBare(own: Record<string, unknown>): boolean {
+  for (const key in own) if (own[key] !== undefined && key !== 'at' && key !== 'args') return false;
+  return true;
 }
 
 /** For how long after its entry is made a call can take effect. */

@@ -72,7 +72,8 @@ export async function routeCall(
       lane?.leave(call);
       context.rateLimits.leave(call);
     }
-    outcome = await deliver(context, call, call.tool ?? tool, reply);
+    const delivered = deliver(context, call, call.tool ?? tool, reply);
+    outcome = delivered instanceof Promise ? await delivered : delivered;
   } catch (thrown) {
     outcome = thrown instanceof Replay ? thrown.outcome : failedOutcome(context, call, thrown);
   }
@@ -107,16 +108,21 @@ function dispatch(context: RouterContext, call: Call, tool: ToolEntry, isOwn: bo
   return runBuiltin(context, call, tool, isOwn);
 }
 
-export async function deliver(
+export function deliver(
   context: RouterContext,
   call: Call,
   tool: ToolEntry,
   reply: unknown,
-): Promise<CallOutcome> {
+): CallOutcome | Promise<CallOutcome> {
   call.delivery = 'answered';
   if (call.isInterim) return { ok: true, result: reply as CallToolResult };
   const result = repairResult(reply);
   if (!result) throw new Failure('malformed-result', 'answered', `The reply to ${call.name} is not a tool result.`);
-  if (tool.definition.outputSchema) await checkOutput(context, call, tool, result);
-  return outcomeOf(call, context.hooks.after.length > 0 ? await runAfterHooks(context, call, tool, result) : result);
+  const isReviewed = tool.definition.outputSchema || context.hooks.after.length > 0;
+  return isReviewed ? review(context, call, tool, result) : outcomeOf(call, result);
+}
+
+async function review(context: RouterContext, call: Call, tool: ToolEntry, result: CallToolResult) {
+  await checkOutput(context, call, tool, result);
+  return outcomeOf(call, await runAfterHooks(context, call, tool, result));
 }

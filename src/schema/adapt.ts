@@ -6,8 +6,8 @@ import { resolveReference } from './references.js';
 /** A keyword of ours, at which a check can be stopped. Its value is a `Cost`. */
 export const COST_KEYWORD = 'signalboxCost';
 
-/** The steps that one subschema takes by itself: always, and for each character, item or property of its value. */
-export type Cost = [fixed: number, perMember: number];
+/** The steps that one subschema takes by itself: always, for each character, item or property of its value, and for each pair of those. */
+export type Cost = [fixed: number, perMember: number, perPair: number];
 
 export interface Adapted {
   madeOptional: boolean;
@@ -33,7 +33,6 @@ const CONDITION_KEYWORDS = words('if not');
 const PLAIN_REFERENCE = /^#(\/[\w$.-]+)*$/;
 /** Formats are checked with backtracking patterns. These take at worst quadratic time, so their texts must be short. */
 const QUICK_FORMATS = words('date date-time double duration email float int32 int64 ipv4 time uri uuid');
-const FORMAT_STEPS = 2500;
 
 interface Position {
   isInLoop?: boolean;
@@ -68,9 +67,10 @@ export function adaptSchema(root: Schema, { honoursDefaults = false, checksForma
         properties: SAME_VALUE_KEYWORDS.has(keyword) ? inScope : [],
       });
     }
-    const [fixed, perMember] = costOf(node, checksFormats);
+    const [fixed, perMember, perPair] = costOf(node, checksFormats);
     // A simple leaf is paid for by the schema around it.
-    if (isInLoop || '$ref' in node || fixed > 1 || perMember > 0) node[COST_KEYWORD] = [fixed, perMember];
+    if (isInLoop || '$ref' in node || fixed > 1 || perMember + perPair > 0)
+      node[COST_KEYWORD] = [fixed, perMember, perPair];
   }
 
   /** A reference that we cannot follow could lead to where no cost is declared. */
@@ -97,7 +97,7 @@ function upgradeInPlace(node: Schema): void {
 
 function costOf(node: Schema, checksFormats: boolean): Cost {
   let fixed = 1;
-  let perMember = checksFormats && typeof node.format === 'string' ? FORMAT_STEPS : 0;
+  let perMember = 0;
   for (const [keyword, value] of Object.entries(node)) {
     const members = typeof value === 'object' && value !== null ? Object.values(value) : [];
     fixed += members.flat().length;
@@ -107,7 +107,7 @@ function costOf(node: Schema, checksFormats: boolean): Cost {
     else if (keyword === 'const' ? isObjectOrList(value) : keyword === 'enum' && members.some(isObjectOrList))
       fixed = Number.MAX_SAFE_INTEGER;
   }
-  return [fixed, perMember];
+  return [fixed, perMember, checksFormats && typeof node.format === 'string' ? 1 : 0];
 }
 
 function isObjectOrList(value: unknown): boolean {

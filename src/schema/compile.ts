@@ -160,9 +160,10 @@ function costKeyword(allErrors: boolean, meter: Meter | undefined): CodeKeywordD
     code({ gen, schema, data }) {
       if (allErrors) gen.if(_`errors > ${MAX_ERRORS}`, () => gen.throw(_`vErrors`));
       if (!meter) return;
-      const [fixed, perMember] = schema as Cost;
+      const [fixed, perMember, perPair] = schema as Cost;
       const name = gen.scopeValue('obj', { ref: meter });
-      const members = perMember > 0 ? _`${perMember} * ${name}.countMembers(${data})` : 0;
+      const count = perMember + perPair > 0 ? gen.const('count', _`${name}.countMembers(${data})`) : 0;
+      const members = _`${count} * (${perMember} + ${perPair} * ${count})`;
       // Each reference that fails copies the errors so far.
       gen.code(_`${name}.spend(${fixed} + ${members} + (errors >> 3))`);
     },

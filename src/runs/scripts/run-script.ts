@@ -1,6 +1,6 @@
 import { hash, randomBytes, randomUUID } from 'node:crypto';
 import { z } from 'zod';
-import type { Start } from '../../../workers/script-messages.js';
+import type { Encoded, Start } from '../../../workers/script-messages.js';
 import { owns } from '../../config/namespace.js';
 import { isTrustedAs } from '../../config/rules/annotations.js';
 import { EVERYTHING } from '../../config/rules/scope.js';
@@ -59,12 +59,13 @@ interface Attempt {
   parts: Parts;
   caller: Caller;
   options: FaceScriptOptions;
+  input: Encoded | undefined;
   limits: ScriptLimits;
 }
 
 export async function runScript(view: View, given: FaceScriptOptions): Promise<ScriptResult> {
   const parts = partsOf(view);
-  checkOptions(given);
+  const { input } = checkOptions(given);
   const limits = limitsOf(parts.config, given.limits);
   const caller = given.asCaller ?? internalsOf(view).caller;
   let options = { ...given, id: given.id ?? (given.wait ? randomUUID() : undefined) };
@@ -75,6 +76,7 @@ export async function runScript(view: View, given: FaceScriptOptions): Promise<S
       view,
       parts,
       caller,
+      input,
       limits,
       options: { ...options, onLog },
     });
@@ -140,13 +142,12 @@ export function runReadOnly(
 }
 
 async function attempt(setting: Attempt): Promise<ScriptResult & Ending> {
-  const { parts, caller, options, limits } = setting;
+  const { parts, caller, options, input, limits } = setting;
   let admitted: RunningScript | undefined;
   let run: Run | undefined;
   try {
     admitted = hostOf(parts).admit(options.isInternal ? `internal ${caller.id}` : caller.id, options.signal);
     admitted.signal.throwIfAborted();
-    const input = options.input === undefined ? undefined : encode(options.input);
     if (Math.max(Buffer.byteLength(options.code), Buffer.byteLength(input?.json ?? '')) > limits.maxMessageBytes) {
       throw new RunFailure(
         `The script's code or input is over ${limits.maxMessageBytes} bytes (scripts.maxMessageBytes).`,
@@ -280,12 +281,15 @@ function endingAfter(error: unknown, { observer }: Parts, admitted: RunningScrip
   return { status: 'failed', error: { message: observer.redact(message) } };
 }
 
-export function checkOptions(options: ScriptOptions): void {
+/** Gives the input as the sandbox takes it, since only writing it out shows whether it is JSON. */
+export function checkOptions(options: ScriptOptions): { input?: Encoded } {
   if (typeof options?.code !== 'string') throw new TypeError('A script needs "code", as a string.');
   if (options.id !== undefined) checkId(options.id);
+  if (options.input === undefined) return {};
   try {
-    if (options.input !== undefined && encode(options.input).json === undefined)
-      throw new Error(`it is a ${typeof options.input}`);
+    const input = encode(options.input);
+    if (input.json === undefined) throw new Error(`it is a ${typeof options.input}`);
+    return { input };
   } catch (error) {
     throw new TypeError(`The "input" of a script must be JSON: ${messageOf(error)}`);
   }

@@ -13,6 +13,7 @@ import type { Registry } from '../../../contract/registry.js';
 import type { ChannelMessage } from '../../../contract/subscriptions.js';
 import type { SourceStatus } from '../../../contract/triggers.js';
 import type { View } from '../../../contract/view.js';
+import { haveSameItems } from '../../../text/json.js';
 import { messageOf } from '../../../text/printable.js';
 import { ChannelReader, type ChannelSource } from './channel.js';
 import { EventReader, type EventSource } from './events.js';
@@ -61,7 +62,7 @@ export class SourceSubscription implements Source {
     this.#reader.start?.();
     const changes$ = this.#view.registry$.pipe(
       map(({ servers, events }) => [servers[this.#server], events]),
-      distinctUntilChanged((before, after) => before.every((part, index) => part === after[index])),
+      distinctUntilChanged(haveSameItems),
     );
     // Not in the middle of the connection's own step, which planning may send an event to.
     const tell = () => queueMicrotask(() => this.#teardown.closed || this.#actor.send({ type: 'SERVER_CHANGED' }));
