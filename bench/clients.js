@@ -86,7 +86,7 @@ export async function using(opening, work) {
   }
 }
 
-function checked(call, result) {
+export function checked(call, result) {
   const { text } = result.content[0];
   if (result.isError || text !== (call.text ?? text)) throw new Error(`${call.tool} gave the wrong result: ${text}`);
   return result;

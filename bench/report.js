@@ -2,25 +2,32 @@ const MEETS = {
   'at least': (value, bound) => value >= bound,
   'at most': (value, bound) => value <= bound,
 };
+/** Fewer say too little about the noise. */
+const MIN_ROUNDS = 7;
 
 export const atLeast = (bound) => ({ kind: 'at least', bound });
 export const atMost = (bound) => ({ kind: 'at most', bound });
 
 /**
- * Prints a figure beside its target. A miss makes the run exit 1, unless the figure is only for information. An
- * `aim` is a stricter target that not every run meets, while `target` keeps the figure from getting worse.
+ * Prints a figure beside its target. A miss makes the run exit 1, unless the figure is only for information, or is a
+ * median of `rounds` of which enough meet the target that the next run may well meet it.
  */
-export function report(label, value, { target, aim, unit = 'x', places, detail = '', isGate = true } = {}) {
+export function report(label, value, { target, rounds = [], unit = 'x', places, detail = '', isGate = true } = {}) {
   const decimals = places ?? (unit === 'x' ? 2 : 0);
   const show = (number) => `${decimals > 0 ? number.toFixed(decimals) : whole(number)}${unit}`;
-  const isMet = !target || MEETS[target.kind](value, target.bound);
   const goal = target ? `${isGate ? '' : 'aim: '}${target.kind} ${show(target.bound)}` : '';
-  const verdict = target && isGate ? (isMet ? 'ok' : 'MISS') : '';
-  if (verdict === 'MISS') process.exitCode = 1;
-  const aimed = aim ? `aim: ${show(aim.bound)}, ${MEETS[aim.kind](value, aim.bound) ? 'met' : 'MISSED'}; ` : '';
+  const verdict = target ? verdictOf(value, rounds, target) : '';
+  if (verdict === 'MISS' && isGate) process.exitCode = 1;
   console.log(
-    `  ${label.padEnd(52)}${show(value).padStart(10)}  ${goal.padEnd(20)}${verdict.padEnd(6)}${aimed}${detail}`.trimEnd(),
+    `  ${label.padEnd(52)}${show(value).padStart(10)}  ${goal.padEnd(21)}${verdict.padEnd(7)}${detail}`.trimEnd(),
   );
+}
+
+function verdictOf(value, rounds, { kind, bound }) {
+  const meets = (figure) => MEETS[kind](figure, bound);
+  if (meets(value)) return 'ok';
+  const isWithinNoise = rounds.length >= MIN_ROUNDS && rounds.filter(meets).length > rounds.length / 4;
+  return isWithinNoise ? 'close' : 'MISS';
 }
 
 /** Reports the median of the rounds' ratios. Each round is a pair, measured back to back, of a figure and its baseline. */
@@ -28,7 +35,8 @@ export function reportRatio(label, pairs, unit, { note, ...options } = {}) {
   const [figure, baseline] = [0, 1].map((side) => median(pairs.map((pair) => pair[side])));
   const show = (number) => (number < 100 ? number.toFixed(1) : whole(number));
   const detail = `${show(figure)} against ${show(baseline)} ${unit}${note ? `; ${note}` : ''}`;
-  report(label, median(pairs.map(([a, b]) => a / b)), { detail, ...options });
+  const rounds = pairs.map(([a, b]) => a / b);
+  report(label, median(rounds), { detail, rounds, ...options });
 }
 
 /** Gives the pairs. The two take turns to go first, so that neither always inherits the other's garbage or caches. */

@@ -19,17 +19,17 @@ export async function keepBusy(work, inFlight, durationMs) {
 }
 
 /** Reports the calls per second of `work` against those of `baseline`. */
-export async function compareRates(label, work, baseline, { target, aim, ...options } = {}) {
+export async function compareRates(label, work, baseline, { target, isGate, ...options } = {}) {
   const pairs = await takeTurns(work, baseline, options);
-  reportRatio(label, pick(pairs, 'rate'), 'calls/s', { target, aim, note: cpuOf(pairs) });
+  reportRatio(label, pick(pairs, 'rate'), 'calls/s', { target, isGate, note: cpuOf(pairs) });
 }
 
 /** Reports the time that `work` takes against that of `baseline`. */
-export async function compareTimes(label, work, baseline, { target, aim, ...options } = {}) {
+export async function compareTimes(label, work, baseline, { target, isGate, ...options } = {}) {
   const pairs = await takeTurns(work, baseline, options);
   const [scale, unit] = pairs[0][1].ms < 1 ? [1000, 'µs'] : [1, 'ms'];
   const times = pairs.map((pair) => pair.map(({ ms }) => ms * scale));
-  reportRatio(label, times, unit, { target, aim, note: cpuOf(pairs) });
+  reportRatio(label, times, unit, { target, isGate, note: cpuOf(pairs) });
 }
 
 /** Until V8 has optimised a client's code, a round measures the compiler. */

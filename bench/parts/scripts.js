@@ -9,7 +9,7 @@ import { compareTimes } from '../timing.js';
 export async function run() {
   await using([library(bareStdio(shopOptions()))], async ({ runtime, send }) => {
     /** A script that makes the call `times` over, against as many calls from the library. */
-    function compare(label, call, { times, most, aim, isDurable }) {
+    function compare(label, call, { times, most, isDurable }) {
       const code = `for (let made = 0; made < ${times}; made++) await tools.shop.${call.tool}(input)`;
       const fresh = () => (isDurable ? randomUUID() : undefined);
       async function fromScript() {
@@ -19,20 +19,11 @@ export async function run() {
       async function fromLibrary() {
         for (let made = 0; made < times; made++) await send(call, { key: fresh() });
       }
-      return compareTimes(label, fromScript, fromLibrary, { rounds: 7, target: most && atMost(most), aim });
+      return compareTimes(label, fromScript, fromLibrary, { rounds: 7, target: most && atMost(most) });
     }
     await compare('1,000 small calls', PLAIN, { times: 1000 });
     await compare('1 MB of rows into a script, 10 times', listOrders(ORDERS_PER_MB), { times: 10, most: 4 });
-    await compare('1 MB of rows out of a script, 10 times', importOrders(ORDERS_PER_MB), {
-      times: 10,
-      most: 4.5,
-      aim: atMost(4),
-    });
-    await compare('1,000 durable writes, against keyed calls', PLAIN, {
-      times: 1000,
-      most: 1.3,
-      aim: atMost(1.2),
-      isDurable: true,
-    });
+    await compare('1 MB of rows out of a script, 10 times', importOrders(ORDERS_PER_MB), { times: 10, most: 4 });
+    await compare('1,000 durable writes, against keyed calls', PLAIN, { times: 1000, most: 1.2, isDurable: true });
   });
 }

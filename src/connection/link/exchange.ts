@@ -29,6 +29,10 @@ class Pending implements Sending {
     this.#resolve = resolve;
   }
 
+  get isAlone(): boolean {
+    return this.#table.size === 1;
+  }
+
   settle(reply: Reply): void {
     if (!this.#table.delete(this.id)) return;
     this.waiter.onInterrupt = undefined;

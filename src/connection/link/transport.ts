@@ -8,6 +8,8 @@ export interface Sending {
   readonly waiter?: Pick<Waiter, 'writtenArguments'>;
   /** The dispatch mark: the transport sets it once the server could have the request. */
   sent: boolean;
+  /** No other request waits for a reply, so none is likely to follow at once. */
+  readonly isAlone?: boolean;
   readonly headers?: Record<string, string>;
   /** Set by a transport that holds something for the request, such as a stream. */
   onSettled?(isAnswered: boolean): void;

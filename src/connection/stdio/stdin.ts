@@ -53,12 +53,13 @@ export class StdinWriter {
 
   #write(message: Message, sending?: Sending): void {
     const line = requestLineOf(message, sending?.waiter?.writtenArguments);
-    // One write per tick: with many calls in flight, system calls are most of the cost.
-    if (this.#unwritten === '') process.nextTick(this.#flush);
+    const isFirst = this.#unwritten === '';
     this.#unwritten += line;
-    if (!sending) return;
-    sending.sent = true;
-    if (line.length >= LARGE_LINE_BYTES) this.#track(sending, line.length);
+    if (sending) sending.sent = true;
+    if (sending && line.length >= LARGE_LINE_BYTES) this.#track(sending, line.length);
+    // Among others, one write per tick: with many calls in flight, system calls are most of the cost.
+    if (sending?.isAlone) this.#flush();
+    else if (isFirst) process.nextTick(this.#flush);
   }
 
   #track(sending: Sending, bytes: number): void {
