@@ -8,6 +8,7 @@ const PARTS = {
   gateway: "The time of the SDK client's call through a gateway, against its call to the server itself",
   ledger: 'The time that the ledger, the audit log, a key and an approval take',
   scripts: "A script's time, against the same calls from the library",
+  agent: "An agent's conversation, against a loop written on the two SDKs",
   toolsets: 'A toolset over 2,000 tools',
   commands: 'The time of a command, against that of an empty Node process',
   history: 'The time to read a full history',

@@ -123,7 +123,7 @@ export class FileStore extends BaseStore {
     const sync = !kind.isTransient;
     const update = async () => {
       for (let tries = 1; tries <= MAX_SWAP_TRIES; tries++) {
-        const before = await readRecordFile(path);
+        const before = readRecordFileSync(path);
         const stored = storedOf(await this.#decode(kind, path, before));
         const next = change(stored);
         if (next === undefined || (next === 'remove' && !before)) return false;
@@ -162,7 +162,7 @@ export class FileStore extends BaseStore {
   #change(kind: RecordKind<unknown>, key: string, change: (path: string) => Promise<void>): Promise<void> {
     const path = this.pathOf(kind, key);
     return inOrder(this.#writes, path, async () => {
-      const { status } = await this.#decode(kind, path, await readRecordFile(path));
+      const { status } = await this.#decode(kind, path, readRecordFileSync(path));
       if (status === 'newer') throw new Error(newerMessage(path));
       await change(path);
       this.#reported.delete(path);

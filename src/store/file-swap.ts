@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { mkdirSync, readdirSync, renameSync, rmSync } from 'node:fs';
-import { mkdir, readdir, rm } from 'node:fs/promises';
+import { mkdir, rm } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { type FileOptions, ifMissing, makePrivateFolder, renameFile, syncFolder, writeNewFile } from './files.js';
 
@@ -19,7 +19,7 @@ const ANY_FILE = 'any.';
 export async function swapFile(
   path: string,
   next: ({ text: string } & FileOptions) | 'remove',
-  isUnchanged: () => Promise<boolean>,
+  isUnchanged: () => boolean,
   /** Where the record is now, if not at `path`. */
   target = path,
 ): Promise<boolean> {
@@ -35,12 +35,12 @@ export async function swapFile(
       if (next !== 'remove' && next.sync) await syncFolder(dirname(dirname(path)));
       await makeDraft();
     });
-    const others = (await readdir(pending)).filter((name) => name !== basename(draft));
+    const others = readdirSync(pending).filter((name) => name !== basename(draft));
     const rivals = others.filter((name) => name.startsWith(prefix) || name.startsWith(ANY_FILE));
     // If this change has already lost, the competing drafts are left alone.
-    if (rivals.length > 0 && !(await isUnchanged())) return false;
+    if (rivals.length > 0 && !isUnchanged()) return false;
     for (const name of rivals) await removeDraft(join(pending, name));
-    if (!(await isUnchanged())) return false;
+    if (!isUnchanged()) return false;
     await (next === 'remove' ? renameFile(target, join(draft, 'removed')) : renameFile(draft, target));
     isDraftLeft = next === 'remove';
     return true;

@@ -47,7 +47,7 @@ export async function readRecordFile(path: string): Promise<RecordFile | undefin
   return found && text !== undefined ? { path: found, text } : undefined;
 }
 
-/** For a listing. Node's threads would take four turns of the event loop for each file, and several times as long. */
+/** For a listing or a change. Node's threads would take four turns of the event loop for each file, and several times as long. */
 export function readRecordFileSync(path: string): RecordFile | undefined {
   try {
     const found = locate(path);
@@ -96,8 +96,8 @@ export async function swapRecordFile(
   before: RecordFile | undefined,
   next: Parameters<typeof swapFile>[1],
 ): Promise<boolean> {
-  const isUnchanged = async () => {
-    const now = await readRecordFile(path);
+  const isUnchanged = () => {
+    const now = readRecordFileSync(path);
     return now?.text === before?.text && now?.path === before?.path;
   };
   const isSwapped = await swapFile(path, next, isUnchanged, before?.path);
