@@ -1,4 +1,5 @@
 import type { Approver, Caller } from './caller.js';
+import type { CallOutcome } from './outcome.js';
 import type { ToolEntry } from './registry.js';
 
 /** What a face adds to one request. It travels in the options, so it passes through a `call` that the host has wrapped. */
@@ -34,6 +35,8 @@ export interface FaceRequest {
   isWithdrawn?(): boolean;
   /** Told the JSON-RPC id under which it goes to the server, and again if it is resent. */
   onRequestId?(id: number): void;
+  /** May be told of a keyed call's success while that is being stored. Nothing may be done about it before the call ends. */
+  onSuccess?(outcome: CallOutcome): void;
   run?: CallingRun;
   /** Its number in its run. */
   step?: number;

@@ -232,9 +232,9 @@ export class Entries {
   }
 
   /** Sleeps until any process has resolved the entry, or its outcome has come. */
-  async whenResolved(id: string, signal?: AbortSignal): Promise<void> {
+  async whenResolved(id: string, orUntil: (entry: Entry) => boolean, signal: AbortSignal): Promise<void> {
     let lookup: Lookup | undefined = (await this.open()).find(({ entry }) => entry.id === id);
-    while (lookup?.entry?.id === id && isOpen(lookup.entry)) {
+    while (lookup?.entry?.id === id && isOpen(lookup.entry) && !orUntil(lookup.entry)) {
       await sleep(WATCH_EVERY_MS, undefined, { signal });
       const last: Lookup = lookup;
       // The store may come back.

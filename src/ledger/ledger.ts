@@ -117,9 +117,9 @@ export class Ledger {
     }
   }
 
-  /** Sleeps until any process has resolved the call, or its outcome has come. */
-  async whenResolved(id: string, signal?: AbortSignal): Promise<void> {
-    return (await this.entries()).whenResolved(id, signal);
+  /** Sleeps until any process has resolved the call, its outcome has come, or `orUntil` holds. */
+  async whenResolved(id: string, orUntil: (entry: Entry) => boolean, signal: AbortSignal): Promise<void> {
+    return (await this.entries()).whenResolved(id, orUntil, signal);
   }
 
   async ofKey(callerId: string, key: string): Promise<CallEntry | undefined> {

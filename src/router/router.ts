@@ -78,8 +78,11 @@ export async function routeCall(
     outcome = thrown instanceof Replay ? thrown.outcome : failedOutcome(context, call, thrown);
   }
   if (call.permit && !outcome.ok && outcome.error.delivery === 'not-sent') await call.permit.putBack?.(outcome.error);
-  if (call.keyed) await call.keyed.end(outcome);
-  else if (call.recorded || !outcome.ok) endRecord(context, call, outcome);
+  if (call.keyed) {
+    const stored = call.keyed.end(outcome);
+    if (outcome.ok && !call.mask) call.face.onSuccess?.(outcome);
+    await stored;
+  } else if (call.recorded || !outcome.ok) endRecord(context, call, outcome);
   const concluded = conclude(context, call, outcome);
   const callId = resolvableStepOf(call, concluded);
   if (callId === undefined || asksLeft === 0) return concluded;

@@ -34,6 +34,6 @@ export function argumentsToSend({ args, serverKey }: Call): unknown {
 }
 
 /** Whether a try with this key would run at most once together with the earlier ones. */
-export function isRemembered(serverKey: ServerKey | undefined): boolean {
+export function isRemembered(serverKey: ServerKey | undefined): serverKey is ServerKey {
   return serverKey !== undefined && Date.now() < serverKey.at + REMEMBERED_MS;
 }

@@ -4,11 +4,15 @@ import { internalsOf } from '../contract/internals.js';
 import type { CallError, ErrorCode } from '../contract/outcome.js';
 import type { Registry } from '../contract/registry.js';
 import type { View } from '../contract/view.js';
+import type { Entry } from '../ledger/entry.js';
 import { partsOf } from '../operations/parts.js';
+import { isRemembered } from '../router/server-key.js';
 import type { RunCall, RunWait } from './types.js';
 
 /** A server can look well and still turn a call away, as when it refuses a token or the store is down. */
 const PAUSE_FOR_A_SERVER_MS = 1000;
+/** A call that keeps ending as `unknown` rests for this share of the time since its first try, which makes a backoff. */
+const PAUSE_PER_AGE = 0.25;
 /** It also keeps the process alive. */
 const LONGEST_SLEEP_MS = 600_000;
 
@@ -49,14 +53,26 @@ export async function whenAnyIsThere(view: View, waits: RunWait[], signal: Abort
 
 async function sleepOn(view: View, wait: RunWait, signal: AbortSignal): Promise<void> {
   if (wait.for === 'approval') return internalsOf(view).whenAnswered(wait.requestId, signal);
-  if (wait.for === 'resolution') return partsOf(view).ledger.whenResolved(wait.callId, signal);
+  if (wait.for === 'resolution') return whenResolvedOrRepeatable(view, wait.callId, signal);
   await pause(signal);
-  const isUp = ({ servers }: Registry) =>
-    ['ready', 'refreshing', 'idle'].includes(servers[wait.server]?.state ?? 'idle');
   await new Promise<void>((resolve) => {
-    const subscription = view.registry$.subscribe((registry) => isUp(registry) && resolve());
+    const subscription = view.registry$.subscribe((registry) => isUp(registry, wait.server) && resolve());
     addAbortListener(signal, () => subscription.unsubscribe());
   });
+}
+
+/** A call that has its server's own key needs nobody to resolve it, since the next attempt simply sends it again. */
+function whenResolvedOrRepeatable(view: View, callId: string, signal: AbortSignal): Promise<void> {
+  const since = Date.now();
+  const isRepeatDue = ({ serverKey, target }: Entry) =>
+    isRemembered(serverKey) &&
+    Date.now() - since >= Math.max(PAUSE_FOR_A_SERVER_MS, (since - serverKey.at) * PAUSE_PER_AGE) &&
+    isUp(view.snapshot(), target.server ?? '');
+  return partsOf(view).ledger.whenResolved(callId, isRepeatDue, signal);
+}
+
+function isUp({ servers }: Registry, server: string): boolean {
+  return ['ready', 'refreshing', 'idle'].includes(servers[server]?.state ?? 'idle');
 }
 
 function pause(signal: AbortSignal): Promise<void> {

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { listRuns, loadConfig, retryRun, runScript } from 'mcp-signalbox';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { fixture, runCli, start, tempDir } from '../fixtures/harness.js';
-import { gate, httpServer } from '../fixtures/servers.js';
+import { gate, httpServer, localServer } from '../fixtures/servers.js';
 import { fates, openShop } from './shop.js';
 
 const id = 'job';
@@ -28,6 +28,15 @@ function travel(ms) {
   vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + ms, shouldAdvanceTime: true });
   onTestFinished(() => vi.useRealTimers());
 }
+
+test("nothing follows from a write's result until the ledger has stored it", async () => {
+  const { run, runtime } = openShop();
+  const order = [];
+  runtime.events$.subscribe(({ type }) => type === 'call' && order.push('stored'));
+  const code = 'for (let row = 0; row < 20; row++) { await tools.shop.put({ row }); console.log("next") }';
+  await run(code, { id, onLog: (line) => order.push(line) });
+  expect(order).toEqual(Array(20).fill(['stored', 'next']).flat());
+});
 
 describe('an unresolved call', () => {
   const code = 'await tools.shop.put({ row: 1 }); await tools.shop.put({ row: await tools.shop.charge({ cents: 5 }) })';
@@ -55,6 +64,22 @@ describe('an unresolved call', () => {
     till.isBack = true;
     await runtime.resolve((await runtime.unresolved())[0].id, { ran: false });
     expect([(await running).status, written, till.charges]).toEqual(['done', [1, 'charged'], 2]);
+  });
+
+  test("with its server's own key, is sent again while `wait` sleeps, with nobody to resolve it", async () => {
+    const keys = [];
+    let hasWaited = false;
+    const shop = localServer((server) =>
+      server.tool('charge', ({ token }) => keys.push(token) && (hasWaited ? server.text('charged') : server.never())),
+    );
+    const tools = { charge: { keyArgument: 'token', timeoutMs: 100 } };
+    const runtime = start({ mcpServers: { shop: { ...shop.entry, tools } } }, { stateDir: tempDir() });
+    await runtime.settled();
+    const onWait = ([wait]) => {
+      hasWaited ||= wait.for === 'resolution';
+    };
+    const result = await runScript(runtime, { code: 'return tools.shop.charge({})', id, wait: true, onWait });
+    expect([result.value, new Set(keys).size, await runtime.unresolved()]).toEqual(['charged', 1, []]);
   });
 
   test('also makes it wait when the script comes to it only after other calls', async () => {

@@ -60,9 +60,10 @@ async function advance(execution: Execution, program: Program): Promise<Ending> 
     if (signal.aborted || requests.isClosed) return ABORTED;
     if (run?.signal.aborted) throw takenOver(run.record);
     if (settled.length === 0) return stuck(requests);
-    const isLoneWrite = requests.isLoneWrite(settled);
+    const isLone = requests.isLone(settled);
     const at = early?.at ?? Date.now();
     report = await program.advance([{ at, settled }]);
+    await requests.whenStored();
     if (early && report.requests.length + report.logs.length > 0) await sleepUntil(at, signal);
     requests.add(report);
     const step = { at, settled, issued: requests.issued, digest: report.digest };
@@ -70,7 +71,7 @@ async function advance(execution: Execution, program: Program): Promise<Ending> 
     else {
       steps.push(step);
       // Its key gives the same outcome again, so the script would do the same, unless it has looked at the time.
-      await (isLoneWrite && !report.hasReadClock && report.requests.length === 1
+      await (isLone && requests.isReplayable(settled) && !report.hasReadClock && report.requests.length === 1
         ? run?.defer(step)
         : run?.append(step));
     }

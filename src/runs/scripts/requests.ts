@@ -9,7 +9,7 @@ import type { Settled } from '../records.js';
 import type { Run } from '../run.js';
 import type { RunCall, RunWait } from '../types.js';
 import { waitOf } from '../waits.js';
-import type { Sender } from './sender.js';
+import type { Sender, SendOptions, Sent } from './sender.js';
 import { Timers } from './timers.js';
 import { answerOf } from './values.js';
 
@@ -52,6 +52,7 @@ export class ScriptRequests {
   #ready: Settled[] = [];
   /** The latest success that its key would give again, as it is. */
   #replayable: Settled | undefined;
+  #storing: Promise<Sent> | undefined;
   #isSending = true;
   #wake = () => {};
 
@@ -104,9 +105,22 @@ export class ScriptRequests {
     return first && { at: Math.max(first.dueAt, Date.now()), settled: [{ id: first.id }] };
   }
 
-  /** Whether this is one write whose outcome the ledger has, with nothing else that could have ended before it. */
-  isLoneWrite([first, ...others]: Settled[]): boolean {
-    return first === this.#replayable && !first?.target && others.length + this.#timers.size === 0 && !this.#hasCalls();
+  /** Whether this is one call, with nothing else that could have ended before it. */
+  isLone(settled: Settled[]): boolean {
+    return settled.length === 1 && this.#timers.size === 0 && !this.#hasCalls();
+  }
+
+  /**
+   * The script may work on a lone write's result while the ledger stores it. What it then does must wait for this, or
+   * a crash could leave the effects of a result that nobody has.
+   */
+  async whenStored(): Promise<void> {
+    await this.#storing;
+  }
+
+  /** Whether this is a write whose key would give all of it again. Ask after `whenStored`. */
+  isReplayable([first]: Settled[]): boolean {
+    return first === this.#replayable && !first?.target;
   }
 
   /** For when the script has ended. It lets the writes end, so that their outcomes are known. */
@@ -122,6 +136,7 @@ export class ScriptRequests {
       await this.#change();
       clearTimeout(timer);
     }
+    await this.whenStored();
     return this.#ready.splice(0);
   }
 
@@ -161,7 +176,7 @@ export class ScriptRequests {
     const key = !isRead || this.#sentBefore.has(id) ? this.#run?.keyOf(id) : undefined;
     const onSent = () => this.#calls.set(id, { ...before, delivery: 'unknown' });
     this.#running++;
-    const { name, outcome } = await this.#sender.send(request, { signal, key, onSent });
+    const { name, outcome, ended } = await this.#start(request, { signal, key, onSent });
     this.#running--;
 
     const { value, blocks, error } = answerOf(name, outcome, this.#limits.maxMessageBytes);
@@ -185,11 +200,28 @@ export class ScriptRequests {
     } else {
       const settled = { id, value, blocks, call: fate, target: this.#newTarget(request, call) };
       this.#ready.push(settled);
-      if (key && !error && this.#sender.isUnwrapped && isKeptWhole(outcome)) this.#replayable = settled;
+      if (key && !error && this.#sender.isUnwrapped) void this.#noteIfReplayable(settled, ended);
     }
     this.#onCall(call);
     this.#sendQueued();
     this.#wake();
+  }
+
+  /** Resolves before the call has `ended` if it is a lone write whose success only has to be stored. */
+  #start(request: ScriptCall, options: Omit<SendOptions, 'onSuccess'>): Promise<Sent & { ended: Promise<Sent> }> {
+    return new Promise((resolve) => {
+      const onSuccess = (sent: Sent) => {
+        if (this.#running + this.#queue.size > 1) return;
+        this.#storing = ended;
+        resolve({ ...sent, ended });
+      };
+      const ended = this.#sender.send(request, { ...options, onSuccess });
+      void ended.then((sent) => resolve({ ...sent, ended }));
+    });
+  }
+
+  async #noteIfReplayable(settled: Settled, ended: Promise<Sent>): Promise<void> {
+    if (isKeptWhole((await ended).outcome)) this.#replayable = settled;
   }
 
   /** A deferred step was a success, even if a power cut has since undone its outcome in the ledger. */

@@ -12,11 +12,18 @@ import { parseJson } from '../../text/exact-json.js';
 import { messageOf } from '../../text/printable.js';
 import { toolMeant } from './names.js';
 
-interface SendOptions {
+export interface SendOptions {
   signal: AbortSignal;
   key: string | undefined;
   /** From then on, its server could have it. */
   onSent(): void;
+  /** May come first, while the ledger stores the outcome. */
+  onSuccess(sent: Sent): void;
+}
+
+export interface Sent {
+  name: string;
+  outcome: CallOutcome;
 }
 
 /** Sends a run's calls through the view that it was handed. */
@@ -54,14 +61,14 @@ export class Sender {
   }
 
   /** Never rejects. */
-  async send(request: ScriptCall, options: SendOptions): Promise<{ name: string; outcome: CallOutcome }> {
+  async send(request: ScriptCall, options: SendOptions): Promise<Sent> {
     const first = await this.#send(request, options);
     const isUnknown = !first.outcome.ok && first.outcome.error.code === 'unknown-tool';
     // A loose spelling can be looked up only once its server has listed its tools, which the router has now waited for.
     return isUnknown && this.find(request).name !== first.name ? this.#send(request, options) : first;
   }
 
-  async #send(request: ScriptCall, { signal, key, onSent }: SendOptions) {
+  async #send(request: ScriptCall, { signal, key, onSent, onSuccess }: SendOptions): Promise<Sent> {
     const { name, tool } = this.#meant(request);
     const refuse = (code: ErrorCode, why: string) => {
       const error = { code, delivery: 'not-sent', message: `${why} The call did not run.` } as const;
@@ -77,7 +84,8 @@ export class Sender {
     }
     try {
       const { run, caller } = this.#face;
-      const face = { run, caller, step: request.number, onRequestId: onSent };
+      const face: FaceRequest = { run, caller, step: request.number, onRequestId: onSent };
+      if (this.isUnwrapped) face.onSuccess = (outcome) => onSuccess({ name, outcome });
       return { name, outcome: await this.#view.call(name, args, { signal, key, face }) };
     } catch (error) {
       const message = `The host's call() failed for ${name}: ${messageOf(error)}. The call may have run.`;
