@@ -71,9 +71,11 @@ export class KeyLookup {
     }
   }
 
-  /** Whether another try would only poll a task, or the server itself would keep it from running twice. */
+  /** Whether another try would only poll a task or read for a run, or the server itself would keep it from running twice. */
   mayRepeat(entry: Entry): boolean {
     if (entry.state === 'unknown' && entry.task) return true;
+    // A script's read gets a key if its server has not listed it yet. Nobody can resolve a read, so the run would never end.
+    if (entry.state === 'unknown' && entry.readOnly) return this.#call.face.run?.token !== undefined;
     const { serverKey } = entry;
     return (
       isUnresolved(entry) && isRemembered(serverKey) && serverKey?.argument === this.#call.toolSettings?.keyArgument

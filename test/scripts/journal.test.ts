@@ -38,6 +38,26 @@ test("nothing follows from a write's result until the ledger has stored it", asy
   expect(order).toEqual(Array(20).fill(['stored', 'next']).flat());
 });
 
+test.each([
+  ['its server goes away', ({ server }) => server.disconnect(), 'waiting'],
+  ['its runtime closes', ({ runtime }) => runtime.close({ drainMs: 0 }), 'aborted'],
+])('a read that was asked for before its server had listed it is made again if %s', async (_, cutOff, status) => {
+  const [asked, received] = [gate(), gate()];
+  const code = 'const found = tools.shop.find({}); console.log("asked"); return found';
+  function setUp(server) {
+    server.tool('find', () => received.open() ?? server.never(), READS);
+    server.handlers['tools/list'] = () => asked.then(() => ({ tools: server.tools }));
+  }
+  const first = openShop({}, { setUp });
+  const running = first.run(code, { id, onLog: () => setImmediate(asked.open) });
+  await received;
+  await cutOff(first);
+  expect((await running).status).toBe(status);
+  const answer = (server) => server.tool('find', () => server.text('found'), READS);
+  const second = openShop({}, { stateDir: first.stateDir, setUp: answer });
+  expect(await second.run(code, { id })).toMatchObject({ status: 'done', value: 'found' });
+});
+
 describe('an unresolved call', () => {
   const code = 'await tools.shop.put({ row: 1 }); await tools.shop.put({ row: await tools.shop.charge({ cents: 5 }) })';
 
