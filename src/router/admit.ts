@@ -8,13 +8,11 @@ import { withRetries } from './retry.js';
 
 export interface Admission {
   settings: Settings;
-  /** A face's own tool has none: it may wait for other calls, and must not hold their slots. */
-  lane: Lane | undefined;
   /** The tool, if it can be called without waiting for its server. */
   callable: ToolEntry | undefined;
 }
 
-/** Starts a call's deadline, and counts it into its server's lane. */
+/** Finds a call's server, counts it as running and starts its deadline. */
 export function admit(context: RouterContext, call: Call, own: ToolEntry | undefined): Admission {
   const { directory } = context;
   const slice = own ? undefined : directory.serverOf(call.name, call.caller.id);
@@ -28,11 +26,7 @@ export function admit(context: RouterContext, call: Call, own: ToolEntry | undef
 
   if (slice) call.presumedTool = listed?.definition.name ?? call.name.slice(slice.prefix.length);
   call.startDeadline(settings);
-  return {
-    settings,
-    lane: own ? undefined : context.lanes.admit(call, settings),
-    callable: !slice || slice.phase === 'open' ? listed : undefined,
-  };
+  return { settings, callable: !slice || slice.phase === 'open' ? listed : undefined };
 }
 
 /** Sends a call once it has its turn under the rate limits and a slot in its lane. Each further try waits for both anew. */

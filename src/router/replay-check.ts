@@ -44,7 +44,7 @@ export async function confirmReplay(context: RouterContext, call: Call, first: S
 /** The same checks, for the outcome of a run's step. It sends and reports nothing. */
 export async function refusalOfReplay(context: RouterContext, call: Call, target: StoredTarget) {
   try {
-    admit(context, call, undefined).lane?.leave(call);
+    admit(context, call, undefined);
     await confirmReplay(context, call, target);
     return undefined;
   } catch (thrown) {

@@ -40,7 +40,9 @@ export async function routeCall(
   let outcome: CallOutcome;
   const given = call.args;
   try {
-    const { settings, lane, callable } = admit(context, call, own);
+    const { settings, callable } = admit(context, call, own);
+    // A face's own tool may wait for other calls, and must not hold their slots.
+    const lane = own ? undefined : context.lanes.admit(call, settings);
     let tool: ToolEntry;
     let reply: unknown;
     try {

@@ -58,6 +58,16 @@ test.each([
   expect(await second.run(code, { id })).toMatchObject({ status: 'done', value: 'found' });
 });
 
+test("a run replays while its server's queue is full", async () => {
+  const { run, runtime, server } = openShop({ defaults: { maxConcurrent: 1, maxQueued: 0 } });
+  const code = 'return tools.shop.put({ row: 1 })';
+  const { value } = await run(code, { id });
+  void runtime.call('mcp__shop__hang');
+  await server.saw('tools/call', 2);
+  expect((await runtime.call('mcp__shop__get')).error.code).toBe('overloaded');
+  expect(await run(code, { id })).toMatchObject({ status: 'done', value });
+});
+
 describe('an unresolved call', () => {
   const code = 'await tools.shop.put({ row: 1 }); await tools.shop.put({ row: await tools.shop.charge({ cents: 5 }) })';
 
