@@ -9,7 +9,10 @@ import { keepBusy, warmUp } from '../timing.js';
 import { gatewaysIn, start } from './gateways.js';
 
 const START_ROUNDS = 11;
-const IDLE_MS = 500;
+const JUST_STARTED_MS = 500;
+/** V8 gives back what a start has used after some 8 s without work. */
+const IDLE_MS = 15_000;
+const IDLE_ROUNDS = 3;
 const ROUNDS = 7;
 const ROUND_MS = 150;
 const ROWS = [
@@ -29,7 +32,11 @@ console.log('Against mcp-hub');
 const both = [gateways.Signalbox, gateways['mcp-hub']];
 const starts = await interleave(START_ROUNDS, ...both.map((gateway) => () => timeStart(gateway)));
 reportRatio('from its start to its first answer', pick(starts, 'startMs'), 'ms', { target: atMost(1.1) });
-reportRatio('resident memory when idle', pick(starts, 'residentMb'), 'MB', { target: atMost(1.1) });
+reportRatio('resident memory half a second later', pick(starts, 'residentMb'), 'MB');
+const idle = await Promise.all(
+  Array.from({ length: IDLE_ROUNDS }, () => Promise.all(both.map((gateway) => timeStart(gateway, IDLE_MS)))),
+);
+reportRatio('resident memory when idle', pick(idle, 'residentMb'), 'MB', { target: atMost(1.1) });
 
 console.log('Calls per second, against the faster peer');
 await using(Object.values(gateways).map(start), async (...clients) => {
@@ -37,9 +44,9 @@ await using(Object.values(gateways).map(start), async (...clients) => {
   for (const row of ROWS) await compare(clients, ...row);
 });
 
-async function timeStart(gateway) {
+async function timeStart(gateway, restMs = JUST_STARTED_MS) {
   const { startMs, residentMb, close } = await start(gateway);
-  await sleep(IDLE_MS);
+  await sleep(restMs);
   const measured = { startMs, residentMb: residentMb() };
   await close();
   return measured;

@@ -32,7 +32,8 @@ export async function reachServer(context: RouterContext, call: Call): Promise<S
       const isReplaced = now?.connection !== awaited?.connection;
       return now?.phase === 'pending' && !isReplaced ? undefined : { slice: now, isReplaced };
     });
-    const hasFailed = reached.slice?.phase === 'down' && reached.slice.status.state !== 'idle';
+    // A reload stops a caller's instance on the way to replacing it. If the server is disabled, the next round says so.
+    const hasFailed = reached.slice?.phase === 'down' && !['idle', 'stopped'].includes(reached.slice.status.state);
     if (hasFailed && !wasSilent && !reached.isReplaced) throw serverDown(reached.slice as Slice);
     slice = sliceOf(context, call);
   }

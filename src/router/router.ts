@@ -42,7 +42,7 @@ export async function routeCall(
   try {
     const { settings, callable } = admit(context, call, own);
     // A face's own tool may wait for other calls, and must not hold their slots.
-    const lane = own ? undefined : context.lanes.admit(call, settings);
+    const lane = own || isForNothing(call, callable) ? undefined : context.lanes.admit(call, settings);
     let tool: ToolEntry;
     let reply: unknown;
     try {
@@ -90,6 +90,11 @@ export async function routeCall(
   if (callId === undefined || asksLeft === 0) return concluded;
   if (!call.keyed) return (await context.ledger.outcomeByVerify(callId)) ?? concluded;
   return routeCall(context, new Call(call.name, given, call.options, call.caller), own, asksLeft - 1);
+}
+
+/** It is about to be refused as unknown, so it must not take a place from the built-ins. A key is looked up first. */
+function isForNothing(call: Call, callable: ToolEntry | undefined): boolean {
+  return call.server === null && !callable && call.options.key === undefined;
 }
 
 /** The id of a run's call that has just ended as `unknown`, if its tool has a way to resolve it. */

@@ -162,3 +162,17 @@ test('a reload keeps instances unless their link would differ, and removing the 
   await Promise.all(started.map(({ closed }) => closed));
   expect(runtime.snapshot().servers).toEqual({});
 });
+
+test.each([
+  ['a new entry', { env: { SHIFT: 'night' } }, 'night'],
+  ['disabling', { disabled: true }, expect.stringContaining('is disabled')],
+])("a call that waits for its caller's instance to start follows %s", async (_, change, answer) => {
+  const configWith = (settings) => ({ mcpServers: { s: isolated(stdioServer(browser), settings) } });
+  const runtime = start(configWith());
+  await runtime.settled();
+  const calling = runtime.as('a').call('mcp__s__variable', { name: 'SHIFT' });
+  await untilInstance(runtime, 'library:a', 'connecting');
+  await runtime.reload(configWith(change));
+  const outcome = await calling;
+  expect(outcome.error?.message ?? textOf(outcome)).toEqual(answer);
+});

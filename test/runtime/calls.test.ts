@@ -264,3 +264,10 @@ test("each call times out at its own moment, on a host's fake clock and after it
   vi.useRealTimers();
   expect((await runtime.call('mcp__s__hang', {}, { timeoutMs: 1000 })).error.code).toBe('timeout');
 });
+
+test('calls of unknown tools take no place from the built-ins', async () => {
+  const ping = { name: 'ping', description: 'Answers.', inputSchema: { type: 'object' }, run: () => 'pong' };
+  const runtime = start({ mcpServers: {}, defaults: { maxConcurrent: 1, maxQueued: 0 } }, { builtins: [ping] });
+  const outcomes = await Promise.all(['mcp__gone__a', 'gone', 'ping'].map((name) => runtime.call(name)));
+  expect(outcomes.map(({ error }) => error?.code)).toEqual(['unknown-tool', 'unknown-tool', undefined]);
+});
