@@ -43,11 +43,13 @@ export async function reachServer(context: RouterContext, call: Call): Promise<S
 /** Has the server's lists read again now, and waits for them. */
 export async function awaitLists(context: RouterContext, call: Call, maxWaitMs?: number): Promise<void> {
   const slice = () => sliceOf(context, call);
+  const dueAt = maxWaitMs && performance.now() + maxWaitMs;
   // A refresh that is under way may have begun before the change, so a second may be needed.
   const rounds = slice()?.status.state === 'refreshing' ? REFRESHES_AWAITED : 1;
   for (let round = 0; round < rounds && (round === 0 || slice()?.outdated); round++) {
     slice()?.connection.listNow();
     const isListed = () => (slice()?.status.state === 'refreshing' ? undefined : true);
-    await context.waiting.until(call, `the server "${call.server}" to list its tools`, isListed, maxWaitMs);
+    const msLeft = dueAt && Math.max(dueAt - performance.now(), 0);
+    await context.waiting.until(call, `the server "${call.server}" to list its tools`, isListed, msLeft);
   }
 }

@@ -172,7 +172,7 @@ test.each([
   await runtime.settled();
   const calling = runtime.as('a').call('mcp__s__variable', { name: 'SHIFT' });
   await untilInstance(runtime, 'library:a', 'connecting');
-  await runtime.reload(configWith(change));
+  await runtime.configure(configWith(change));
   const outcome = await calling;
   expect(outcome.error?.message ?? textOf(outcome)).toEqual(answer);
 });
