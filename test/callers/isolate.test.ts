@@ -167,7 +167,10 @@ test.each([
   ['a new entry', { env: { SHIFT: 'night' } }, 'night'],
   ['disabling', { disabled: true }, expect.stringContaining('is disabled')],
 ])("a call that waits for its caller's instance to start follows %s", async (_, change, answer) => {
-  const configWith = (settings) => ({ mcpServers: { s: isolated(stdioServer(browser), settings) } });
+  const configWith = (settings) => ({
+    mcpServers: { s: isolated(stdioServer(browser), settings) },
+    permissions: { default: 'allow' },
+  });
   const runtime = start(configWith());
   await runtime.settled();
   const calling = runtime.as('a').call('mcp__s__variable', { name: 'SHIFT' });
