@@ -42,7 +42,7 @@ export async function routeCall(
   try {
     const { settings, callable } = admit(context, call, own);
     // A face's own tool may wait for other calls, and must not hold their slots.
-    const lane = own || isForNothing(call, callable) ? undefined : context.lanes.admit(call, settings);
+    const lane = own || hasUnknownName(call, callable) ? undefined : context.lanes.admit(call, settings);
     let tool: ToolEntry;
     let reply: unknown;
     try {
@@ -92,8 +92,8 @@ export async function routeCall(
   return routeCall(context, new Call(call.name, given, call.options, call.caller), own, asksLeft - 1);
 }
 
-/** It is about to be refused as unknown, so it must not take a place from the built-ins. A key is looked up first. */
-function isForNothing(call: Call, callable: ToolEntry | undefined): boolean {
+/** Such a call is refused at once, so it must not take a place from the built-ins. One with a key waits for the store first. */
+function hasUnknownName(call: Call, callable: ToolEntry | undefined): boolean {
   return call.server === null && !callable && call.options.key === undefined;
 }
 
